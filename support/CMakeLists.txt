@@ -1,0 +1,2 @@
+add_library(microcuda-support STATIC log.cpp)
+target_link_libraries(microcuda-support PUBLIC microcuda-fmt)
