@@ -9,7 +9,7 @@
 namespace microcuda::ptx {
 namespace {
 
-enum class Result : uint8_t { Void, I1, I16, I32, I64, Float, Pointer, FirstOperand, LastOperand };
+enum class Result : uint8_t { Void, I1, I16, I32, I64, Float, Pointer, Texel, FirstOperand, LastOperand };
 
 enum class Effect : uint8_t {
     Pure,     // may be moved, merged and dropped
@@ -61,8 +61,10 @@ constexpr auto signatures = std::to_array<Signature>({
     {"allocate", Result::Pointer, Effect::Opaque},
     {"release", Result::Void, Effect::Opaque},
     {"nanoseconds", Result::I64, Effect::Opaque},
+    {"image_call", Result::Texel, Effect::Opaque},
+    {"yield", Result::Void, Effect::Meeting},
 });
-static_assert(signatures.size() == static_cast<size_t>(Primitive::Nanoseconds) + 1);
+static_assert(signatures.size() == static_cast<size_t>(Primitive::Yield) + 1);
 
 // A PTX identifier cannot hold a dot, so no user's function has this prefix.
 constexpr llvm::StringLiteral prefix = "mc.";
@@ -70,6 +72,8 @@ constexpr llvm::StringLiteral prefix = "mc.";
 llvm::Type *resultType(llvm::IRBuilderBase &builder, Result result, llvm::ArrayRef<llvm::Type *> operands) {
     if (result == Result::FirstOperand || result == Result::LastOperand)
         return result == Result::FirstOperand ? operands.front() : operands.back();
+    if (result == Result::Texel)
+        return llvm::StructType::get(builder.getContext(), llvm::SmallVector<llvm::Type *>(4, builder.getInt32Ty()));
     const std::array<llvm::Type *, 7> types = {builder.getVoidTy(),  builder.getInt1Ty(),  builder.getInt16Ty(),
                                                builder.getInt32Ty(), builder.getInt64Ty(), builder.getFloatTy(),
                                                builder.getPtrTy()};
@@ -102,7 +106,7 @@ llvm::CallInst *callPrimitive(llvm::IRBuilderBase &builder, Primitive primitive,
     llvm::SmallVector<llvm::Type *> types;
     for (llvm::Value *operand : operands) {
         types.push_back(operand->getType());
-        if (signature.result >= Result::FirstOperand)
+        if (signature.result >= Result::Texel)
             llvm::raw_string_ostream(name) << '.' << *operand->getType();
     }
 

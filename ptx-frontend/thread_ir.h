@@ -86,6 +86,9 @@ enum class Primitive : uint8_t {
     Allocate,    // ptr (i64 bytes)
     Release,     // void (ptr)
     Nanoseconds, // i64 ()
+    ImageCall,   // {i32, i32, i32, i32} (i32 constant operation, i64 handle, i32 operand...): McServices::image
+
+    Yield, // void (): lets other threads run; the code generator puts it in loops that poll
 };
 
 enum class Reduction : uint8_t { Add, SignedMin, SignedMax, UnsignedMin, UnsignedMax, And, Or, Xor };

@@ -59,6 +59,11 @@ typedef struct McServices {
     void (*release)(McFrame *frame, void *address);
     /* %globaltimer and %clock64 alike: the device's clock runs at 1 GHz. */
     uint64_t (*nanoseconds)(McFrame *frame);
+    /* A texture or surface instruction, for all the `lanes` of a warp that name the same handle. Operands and the
+     * four results are rows with an element for each lane, aligned to 64 bytes. Other lanes' operands are garbage,
+     * and their results are ignored. */
+    void (*image)(McFrame *frame, uint64_t handle, uint32_t operation, uint32_t lanes,
+                  const uint32_t (*operands)[McWarpSize], uint32_t (*results)[McWarpSize]);
 } McServices;
 
 /* What all blocks of one launch share. It does not change while the launch runs. */
@@ -83,7 +88,7 @@ typedef enum McWaitReason {
     McWaitYield = 1,   /* polling: ready, once other lanes, warps and blocks have had a turn */
     McWaitWarp = 2,    /* for the lanes in McWarp::members that have not exited to wait with the same members */
     McWaitBarrier = 3, /* at barrier McWarp::barrier until McWarp::threads threads arrive (0: all not exited) */
-    McWaitArrive = 4,  /* counts as arriving at that barrier, and is ready */
+    McWaitArrive = 4,  /* arrives at that barrier together with its warp, and goes on */
 } McWaitReason;
 
 /* Lanes of a warp that stopped at the same place. */

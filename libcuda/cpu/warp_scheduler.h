@@ -27,7 +27,10 @@ private:
     struct Warp {
         McWarp exchange;
         uint32_t alive;
-        uint32_t ready, released, polling, atWarp, atBarrier; // a lane that is alive is in exactly one
+        // A lane that is alive is in exactly one of these. A barrier counts a warp once all its lanes have come, and
+        // from then on they are `held`.
+        uint32_t ready, released, polling, atCollective, atBarrier, held;
+        uint32_t passing; // the lanes of atBarrier that only arrive
         std::array<uint32_t, McWarpSize> points;
     };
     struct Barrier {
@@ -35,17 +38,19 @@ private:
     };
 
     bool runWarp(Warp &warp);
-    void stepEarliest(Warp &warp, uint32_t candidates);
-    void park(Warp &warp, const McWait &wait);
-    static bool releaseCollectives(Warp &warp);
+    void stepEarliest(Warp &warp, uint32_t &candidates);
+    static void park(Warp &warp, const McWait &wait);
+    static void releaseCollectives(Warp &warp);
     void arrive(Warp &warp);
-    bool releaseBarriers();
+    void release(uint32_t barrier);
+    bool releaseBarriers(bool stuck);
 
     McStepWarp *step = nullptr;
     const McLaunch *launch = nullptr;
     McFrame *frame = nullptr;
     uint64_t block = 0;
     std::vector<Warp> warps;
+    uint32_t liveWarps = 0;
     std::array<Barrier, 16> barriers{};
 };
 
