@@ -24,3 +24,5 @@ add_subdirectory(third_party)
 
 # Each layer uses only those listed before it.
 add_subdirectory(support)
+
+add_subdirectory(tests)

@@ -1,2 +1,2 @@
-add_library(microcuda-support STATIC log.cpp)
+add_library(microcuda-support STATIC log.cpp settings.cpp)
 target_link_libraries(microcuda-support PUBLIC microcuda-fmt)

@@ -20,6 +20,7 @@ enum class ErrorCode : uint16_t {
     InvalidPtx = 218,
     CompilerNotFound = 221,
     UnsupportedPtxVersion = 222,
+    InvalidSource = 300,
     FileNotFound = 301,
     SymbolNotFound = 302,
     OperatingSystem = 304,

@@ -1,0 +1,36 @@
+#include "support/settings.h"
+
+#include "support/log.h"
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <cstdlib>
+
+namespace microcuda {
+
+std::optional<std::string> setting(std::string_view name) {
+    const bool hasD4rSpelling = name == "PACK" || name == "NATIVE_DIR";
+    const char *value = std::getenv(fmt::format("MICROCUDA_{}", name).c_str());
+    if ((!value || !*value) && hasD4rSpelling)
+        value = std::getenv(fmt::format("D4R_MICROCUDA_{}", name).c_str());
+    if (!value || !*value)
+        return std::nullopt;
+    return value;
+}
+
+std::optional<uint64_t> numericSetting(std::string_view name, uint64_t least, uint64_t most) {
+    const auto text = setting(name);
+    if (!text)
+        return std::nullopt;
+    uint64_t value = 0;
+    const char *end = text->data() + text->size();
+    const auto [stop, problem] = std::from_chars(text->data(), end, value);
+    if (problem == std::errc() && stop == end && value >= least && value <= most)
+        return value;
+    log(LogLevel::Error,
+        fmt::format("MICROCUDA_{}={} is ignored; use a number from {} to {}", name, *text, least, most));
+    return std::nullopt;
+}
+
+} // namespace microcuda

@@ -1,0 +1,11 @@
+find_package(GTest REQUIRED)
+
+# microcuda_unit_test(NAME SOURCES file... LIBRARIES target...) makes build/tests/NAME-test, which ctest runs.
+function(microcuda_unit_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;LIBRARIES")
+  add_executable(${name}-test ${test_SOURCES})
+  target_link_libraries(${name}-test PRIVATE ${test_LIBRARIES} GTest::gmock_main)
+  target_compile_options(${name}-test PRIVATE -O0) # test bodies compile several times faster
+  set_target_properties(${name}-test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
+  add_test(NAME ${name} COMMAND ${name}-test)
+endfunction()
