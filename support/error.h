@@ -15,6 +15,7 @@ namespace microcuda {
 enum class ErrorCode : uint16_t {
     InvalidValue = 1,
     OutOfMemory = 2,
+    Deinitialized = 4,
     InvalidImage = 200,
     NoBinaryForGpu = 209,
     InvalidPtx = 218,

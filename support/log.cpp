@@ -1,5 +1,7 @@
 #include "support/log.h"
 
+#include "support/text.h"
+
 #include <algorithm>
 #include <array>
 #include <cstdio>
@@ -10,7 +12,7 @@ namespace microcuda {
 namespace {
 
 void print(std::string_view message) {
-    (void)std::fputs(("microcuda: " + std::string(message) + "\n").c_str(), stderr);
+    (void)std::fputs(("microcuda: " + printable(message) + "\n").c_str(), stderr);
 }
 
 LogLevel configuredLevel() {

@@ -1,10 +1,10 @@
 #include "support/settings.h"
 
 #include "support/log.h"
+#include "support/text.h"
 
 #include <fmt/core.h>
 
-#include <charconv>
 #include <cstdlib>
 
 namespace microcuda {
@@ -23,10 +23,7 @@ std::optional<uint64_t> numericSetting(std::string_view name, uint64_t least, ui
     const auto text = setting(name);
     if (!text)
         return std::nullopt;
-    uint64_t value = 0;
-    const char *end = text->data() + text->size();
-    const auto [stop, problem] = std::from_chars(text->data(), end, value);
-    if (problem == std::errc() && stop == end && value >= least && value <= most)
+    if (const auto value = parseNumber<uint64_t>(*text); value && *value >= least && *value <= most)
         return value;
     log(LogLevel::Error,
         fmt::format("MICROCUDA_{}={} is ignored; use a number from {} to {}", name, *text, least, most));

@@ -19,6 +19,9 @@ namespace microcuda::loader {
 std::shared_ptr<LoadedModule> loadImage(const void *image);
 std::shared_ptr<LoadedModule> loadImageFile(const char *path);
 
+// The identity of the image that one of those two loaded, as `microcuda pack inspect` shows it.
+const std::string &identityOf(const LoadedModule &module);
+
 // The state behind the cuLink calls, for one thread at a time. Inputs are recognised by their content: any image, or
 // an object file or archive with embedded fatbins. An input that is refused is not kept.
 class Linker {

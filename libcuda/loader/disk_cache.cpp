@@ -1,0 +1,124 @@
+// An entry is one file, named by its key's fingerprint and renamed into place. It holds a digest and then a code
+// object as a pack has it. The digest covers the name too, so an entry under the wrong name is a damaged one.
+#include "libcuda/loader/disk_cache.h"
+
+#include "pack/hashes.h"
+#include "support/error.h"
+#include "support/files.h"
+#include "support/log.h"
+#include "support/settings.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <ctime>
+
+namespace microcuda::loader::cache {
+namespace {
+
+constexpr int compressionLevel = 1;
+constexpr uint64_t defaultMegabytes = 1024;
+
+std::optional<Path> configuredDirectory() {
+    if (const auto chosen = setting("CACHE_DIR"))
+        return *chosen == "off" ? std::nullopt : std::optional<Path>(std::filesystem::absolute(*chosen));
+    if (const char *base = std::getenv("XDG_CACHE_HOME"); base && *base == '/')
+        return Path(base) / "microcuda";
+    if (const char *home = std::getenv("HOME"); home && *home == '/')
+        return Path(home) / ".cache/microcuda";
+    return std::nullopt;
+}
+
+// Whoever can write an entry can run code in this process, so each user has a folder that no other can enter.
+const Path *openDirectory() try {
+    const auto parent = configuredDirectory();
+    if (!parent)
+        return nullptr;
+    makeDirectories(*parent);
+    const Path directory = *parent / fmt::format("kernels-{}", geteuid());
+    struct stat status{};
+    if ((mkdir(directory.c_str(), 0700) != 0 && errno != EEXIST) || lstat(directory.c_str(), &status) != 0)
+        failSystemCall("create", directory);
+    if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH))) {
+        log(LogLevel::Error, fmt::format("the cache {} is not used, since other users can change it; delete it or set "
+                                         "MICROCUDA_CACHE_DIR", directory.native()));
+        return nullptr;
+    }
+    return new Path(directory);
+} catch (const std::exception &problem) {
+    log(LogLevel::Info, fmt::format("compiled kernels will not be cached: {}", problem.what()));
+    return nullptr;
+}
+
+const Path *directory() {
+    static const Path *const path = openDirectory();
+    return path;
+}
+
+std::string sealOf(const Path &entry, std::string_view object) {
+    return digest(entry.filename().native() + digest(object));
+}
+
+// Deletes the entries that were used longest ago, until the rest fit.
+void trim(uint64_t budget) {
+    struct Entry {
+        std::pair<time_t, long> used;
+        uint64_t size;
+        Path path;
+    };
+    std::vector<Entry> entries;
+    for (const Path &path : std::filesystem::directory_iterator(*directory()))
+        if (struct stat status{}; lstat(path.c_str(), &status) == 0)
+            entries.push_back({{status.st_mtim.tv_sec, status.st_mtim.tv_nsec}, uint64_t(status.st_size), path});
+    std::ranges::sort(entries, std::greater(), &Entry::used);
+    uint64_t total = 0;
+    for (const Entry &entry : entries)
+        if ((total += entry.size) > budget)
+            unlink(entry.path.c_str());
+}
+
+// Listing the folder is slow, so writers draw lots for it: on average it happens once for each thirty-second of the
+// budget that is written. The entry's name serves as the random number.
+void trimNowAndThen(const Path &entry, uint64_t size) {
+    static const uint64_t budget = numericSetting("CACHE_MB", 1, 1 << 30).value_or(defaultMegabytes) << 20;
+    if (std::hash<std::string>()(entry.filename()) % (budget / 32) < size)
+        trim(budget - budget / 8);
+}
+
+} // namespace
+
+bool isEnabled() { return directory() != nullptr; }
+
+std::optional<CodeObject> find(std::string_view key) {
+    if (!isEnabled())
+        return std::nullopt;
+    const Path entry = *directory() / (fingerprint(key) + ".co");
+    if (!isPresent(entry))
+        return std::nullopt;
+    try {
+        const std::string bytes = readFile(entry);
+        const auto object = std::string_view(bytes).substr(std::min(digestLength, bytes.size()));
+        if (!bytes.starts_with(sealOf(entry, object)))
+            fail(ErrorCode::InvalidImage, "it does not match its hash");
+        utimensat(AT_FDCWD, entry.c_str(), nullptr, 0); // marks it as used
+        return decodeCodeObject(object);
+    } catch (const Error &problem) {
+        log(LogLevel::Info, fmt::format("rebuilding {}: {}", entry.native(), problem.what()));
+        return std::nullopt;
+    }
+}
+
+void store(std::string_view key, const CodeObject &object) try {
+    if (!isEnabled())
+        return;
+    const Path entry = *directory() / (fingerprint(key) + ".co");
+    const std::string bytes = encodeCodeObject(object, compressionLevel);
+    replaceFile(entry, sealOf(entry, bytes) + bytes);
+    trimNowAndThen(entry, bytes.size());
+} catch (const std::runtime_error &problem) {
+    log(LogLevel::Info, fmt::format("cannot add to the cache: {}", problem.what()));
+}
+
+} // namespace microcuda::loader::cache

@@ -1,0 +1,152 @@
+#include "libcuda/loader/loader.h"
+
+#include "libcuda/loader/open_mode.h"
+#include "libcuda/loader/sealed_mode.h"
+#include "pack/host_binary.h"
+#include "pack/recording.h"
+#include "support/error.h"
+#include "support/log.h"
+#include "support/settings.h"
+
+#include <array>
+#include <mutex>
+
+namespace microcuda::loader {
+namespace {
+
+// Runs `step` on the recording's folder, if there is one. A recording that fails must not stop the program.
+template <class Step>
+void record(Step step) try {
+    static const Path *const directory = []() -> const Path * {
+        const auto chosen = setting("RECORD");
+        return chosen ? new Path(std::filesystem::absolute(*chosen)) : nullptr;
+    }();
+    if (directory)
+        step(*directory);
+} catch (const std::runtime_error &problem) {
+    log(LogLevel::Error, fmt::format("the recording is incomplete: {}", problem.what()));
+}
+
+// What both modes' modules have in common: they come from an image, and their launches are recorded.
+class ImageModule final : public LoadedModule {
+public:
+    ImageModule(std::string identity, std::shared_ptr<LoadedModule> module)
+        : identity(std::move(identity)), module(std::move(module)) {}
+
+    const ModuleDescription &description() const override { return module->description(); }
+
+    const KernelCode &code(size_t kernel, Dim3 block) override {
+        record([&](const Path &folder) { recordLaunch(folder, identity, description().kernels[kernel].name, block); });
+        return module->code(kernel, block);
+    }
+
+    const std::string identity;
+
+private:
+    std::shared_ptr<LoadedModule> module;
+};
+
+// Finds the modules that are in use, and keeps the latest few so that unloading and loading again is cheap.
+class ModuleTable {
+public:
+    std::shared_ptr<LoadedModule> find(const std::string &identity) {
+        const std::scoped_lock lock(mutex);
+        const auto found = modules.find(identity);
+        return found == modules.end() ? nullptr : found->second.lock();
+    }
+
+    void add(const std::string &identity, const std::shared_ptr<LoadedModule> &module) {
+        std::shared_ptr<LoadedModule> evicted; // unmapped after the lock is released
+        const std::scoped_lock lock(mutex);
+        evicted = std::exchange(latest[added++ % latest.size()], module);
+        modules[identity] = module;
+        if (modules.size() > sweepAt) {
+            std::erase_if(modules, [](const auto &entry) { return entry.second.expired(); });
+            sweepAt = 2 * modules.size() + latest.size();
+        }
+    }
+
+private:
+    std::mutex mutex;
+    std::map<std::string, std::weak_ptr<LoadedModule>> modules;
+    std::array<std::shared_ptr<LoadedModule>, 16> latest;
+    size_t added = 0, sweepAt = 0;
+};
+
+// Running unchecked or on the CPU, when asked for something else, would be a silent lie.
+void refuseUnbuiltFeatures() {
+    if (const auto backend = setting("BACKEND"); backend && *backend != "cpu" && *backend != "auto")
+        fail(ErrorCode::NotSupported, "MICROCUDA_BACKEND={} is not available in this release; use cpu", *backend);
+    if (setting("CHECK").value_or("0") != "0")
+        fail(ErrorCode::NotSupported, "this release has no checker; unset MICROCUDA_CHECK");
+}
+
+std::shared_ptr<LoadedModule> load(std::string_view image, std::string_view name) {
+    static auto &table = *new ModuleTable; // outlives the host's exit handlers
+    const std::string identity = microcuda::identityOf(image);
+    if (auto module = table.find(identity))
+        return module;
+
+    refuseUnbuiltFeatures();
+    record([&](const Path &folder) { recordImage(folder, identity, image); });
+    auto module = std::make_shared<ImageModule>(identity, isSealed() ? sealedModule(identity, name)
+                                                                     : openModule(image, identity, name));
+    table.add(identity, module);
+    return module;
+}
+
+// The vendor's linker has a code of its own for inputs that are each valid but do not fit together.
+template <class Step>
+void linking(Step step) try {
+    step();
+} catch (const Error &problem) {
+    throw Error(problem.code == ErrorCode::InvalidPtx ? ErrorCode::InvalidSource : problem.code, problem.what());
+}
+
+} // namespace
+
+std::shared_ptr<LoadedModule> loadImage(const void *image) {
+    std::string storage;
+    return load(imageAt(image, storage), "<image>");
+}
+
+std::shared_ptr<LoadedModule> loadImageFile(const char *path) { return load(imageIn(readFile(path)), path); }
+
+const std::string &identityOf(const LoadedModule &module) { return static_cast<const ImageModule &>(module).identity; }
+
+void Linker::add(std::string_view name, std::string_view bytes) {
+    std::string image(imageIn(bytes));
+    if (kindOf(image) == ImageKind::HostBinary) {
+        const EmbeddedFatbins embedded = findEmbeddedFatbins(bytes);
+        image = makeRelocatableProgram(embedded.relocatable.empty() ? embedded.complete : embedded.relocatable);
+        if (image.empty())
+            return; // as with the device runtime library; if anything needed it, complete() will say so
+    }
+
+    Linker grown = *this;
+    grown.names.emplace_back(name.empty() ? "<input>" : name);
+    grown.images.push_back(std::move(image));
+    if (!isSealed()) {
+        checkLinkInputs({grown.names.back()}, {grown.images.back()});
+        if (!images.empty())
+            linking([&] { checkLinkInputs(grown.names, grown.images); });
+    }
+    *this = std::move(grown);
+}
+
+void Linker::addFile(const char *path) { add(path, readFile(path)); }
+
+std::string Linker::complete() const {
+    if (images.empty())
+        fail(ErrorCode::InvalidSource, "there is nothing to link: no input carries PTX");
+    std::string container = makeLinkContainer(std::vector<std::string_view>(images.begin(), images.end()));
+    linking([&] { load(container, images.size() == 1 ? names.front() : "<link>"); });
+    return container;
+}
+
+const ApiProfile &apiProfile() noexcept {
+    static const ApiProfile &profile = sealedManifest() ? sealedManifest()->profile.api : *new ApiProfile;
+    return profile;
+}
+
+} // namespace microcuda::loader

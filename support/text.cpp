@@ -1,0 +1,37 @@
+#include "support/text.h"
+
+#include <algorithm>
+
+namespace microcuda {
+
+std::vector<std::string_view> split(std::string_view text, char separator, size_t limit) {
+    std::vector<std::string_view> pieces;
+    for (size_t end; pieces.size() + 1 < limit && (end = text.find(separator)) != std::string_view::npos;) {
+        pieces.push_back(text.substr(0, end));
+        text.remove_prefix(end + 1);
+    }
+    pieces.push_back(text);
+    return pieces;
+}
+
+std::string join(const std::vector<std::string> &pieces, std::string_view separator) {
+    std::string text;
+    for (const std::string &piece : pieces)
+        text.append(&piece == pieces.data() ? "" : separator).append(piece);
+    return text;
+}
+
+std::string printable(std::string_view text) {
+    std::string result(text);
+    std::ranges::replace_if(result, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+    return result;
+}
+
+std::string withPlainLineEnds(std::string_view text) {
+    constexpr std::string_view byteOrderMark = "\xEF\xBB\xBF";
+    std::string result(text.substr(text.starts_with(byteOrderMark) ? byteOrderMark.size() : 0));
+    std::erase(result, '\r');
+    return result;
+}
+
+} // namespace microcuda
