@@ -9,8 +9,8 @@ namespace {
 
 bool matchesAny(const std::vector<std::string> &patterns, std::string_view symbol) {
     const std::string name(symbol.substr(0, symbol.find('_')));
-    return std::ranges::any_of(patterns,
-                               [&](const std::string &pattern) { return fnmatch(pattern.c_str(), name.c_str(), 0) == 0; });
+    return std::ranges::any_of(
+        patterns, [&](const std::string &pattern) { return fnmatch(pattern.c_str(), name.c_str(), 0) == 0; });
 }
 
 } // namespace

@@ -39,11 +39,13 @@ bool isConsistent(const CodeObject &object) {
     const auto fits = [&](const auto &item) {
         return item.offset <= object.module.dataBytes && item.size <= object.module.dataBytes - item.offset;
     };
-    return std::ranges::all_of(object.module.variables, [&](const VariableDescription &variable) {
-               return fits(variable) && variable.initialBytes.size() <= variable.size;
-           }) &&
+    return std::ranges::all_of(object.module.variables,
+                               [&](const VariableDescription &variable) {
+                                   return fits(variable) && variable.initialBytes.size() <= variable.size;
+                               }) &&
            std::ranges::all_of(object.module.relocations, fits) &&
-           std::ranges::all_of(object.variants, [](const KernelVariant &variant) { return variant.blocks.shape[0] > 0; });
+           std::ranges::all_of(object.variants,
+                               [](const KernelVariant &variant) { return variant.blocks.shape[0] > 0; });
 }
 
 } // namespace

@@ -27,7 +27,8 @@ void scanArchive(std::string_view archive, EmbeddedFatbins &found) {
         const auto size = parseNumber<uint64_t>(split(bytesOf(header.ar_size), ' ').front());
         if (!size)
             fail(ErrorCode::InvalidImage, "the archive is damaged at byte {}", offset);
-        if (const std::string_view member = slice(archive, offset + sizeof header, *size); member.starts_with(elf::magic))
+        if (const std::string_view member = slice(archive, offset + sizeof header, *size);
+            member.starts_with(elf::magic))
             scanElf(member, found);
         offset += sizeof header + *size + *size % 2;
     }

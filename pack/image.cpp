@@ -59,15 +59,16 @@ std::vector<fatbin::Entry> candidatesIn(std::string_view image) {
         return entry.architecture > deviceArchitecture ||
                (entry.kind != fatbin::Entry::Kind::Ptx && entry.kind != fatbin::Entry::Kind::Cubin);
     });
-    std::ranges::stable_sort(entries, {}, [](const fatbin::Entry &entry) {
-        return std::pair(entry.kind, deviceArchitecture - entry.architecture);
+    std::ranges::sort(entries, {}, [](const fatbin::Entry &entry) {
+        return std::tuple(entry.kind, deviceArchitecture - entry.architecture, entry.stored.data());
     });
     return entries;
 }
 
 std::vector<PtxSource> ptxInFatbin(std::string_view image, std::string_view name) {
     for (const fatbin::Entry &entry : candidatesIn(image)) {
-        const std::string label = entry.sourceName.empty() ? std::string(name) : fmt::format("{}.ptx", entry.sourceName);
+        const std::string label =
+            entry.sourceName.empty() ? std::string(name) : fmt::format("{}.ptx", entry.sourceName);
         const std::string contents = entry.contents();
         std::vector<PtxSource> sources = entry.kind == fatbin::Entry::Kind::Ptx
                                              ? std::vector<PtxSource>{{label, std::string(beforeNul(contents))}}
@@ -90,13 +91,17 @@ std::vector<PtxSource> ptxInInput(std::string_view image, std::string_view name)
     case ImageKind::Fatbin:
         if (auto sources = ptxInFatbin(image, name); !sources.empty())
             return sources;
-        fail(ErrorCode::NoBinaryForGpu, "{} is a fatbin with no PTX for compute capability 8.9 or lower; build it with "
-             "-arch=sm_89 or -lineinfo, or with clang's --cuda-include-ptx=all", name);
+        fail(ErrorCode::NoBinaryForGpu,
+             "{} is a fatbin with no PTX for compute capability 8.9 or lower; build it with "
+             "-arch=sm_89 or -lineinfo, or with clang's --cuda-include-ptx=all",
+             name);
     case ImageKind::Cubin:
         if (auto sources = ptxInCubin(image, name); !sources.empty())
             return sources;
-        fail(ErrorCode::NoBinaryForGpu, "{} is a cubin with no PTX inside; build it with -lineinfo, start a program "
-             "that compiles at run time with `microcuda run`, or seal it with `microcuda pack build --alias`", name);
+        fail(ErrorCode::NoBinaryForGpu,
+             "{} is a cubin with no PTX inside; build it with -lineinfo, start a program "
+             "that compiles at run time with `microcuda run`, or seal it with `microcuda pack build --alias`",
+             name);
     case ImageKind::LtoIr:
         fail(ErrorCode::NoBinaryForGpu, "{} is LTO-IR, which holds no PTX; build it without -dlto", name);
     case ImageKind::LlvmBitcode:

@@ -11,12 +11,12 @@
 namespace microcuda {
 
 enum class ImageKind : uint8_t {
-    Text,        // PTX, or so we hope
+    Text, // PTX, or so we hope
     Fatbin,
-    Cubin,       // with or without PTX inside; a link container is one too
+    Cubin, // with or without PTX inside; a link container is one too
     LtoIr,
     LlvmBitcode,
-    HostBinary,  // an executable, library, object file or archive, which may embed fatbins
+    HostBinary, // an executable, library, object file or archive, which may embed fatbins
 };
 
 ImageKind kindOf(std::string_view bytes);

@@ -6,6 +6,7 @@
 #include "support/files.h"
 
 #include <map>
+#include <optional>
 #include <set>
 
 namespace microcuda {

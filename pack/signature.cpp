@@ -154,8 +154,10 @@ SecretKey readSecretKey(const Path &file, const std::function<std::string()> &as
     if (isEncrypted)
         applyPassword(record, askPassword());
     // `minisign -G -W` leaves the checksum zero.
-    if (record.secret.checksum != checksumOf(record.secret.key) && (isEncrypted || record.secret.checksum != Checksum{}))
-        fail(ErrorCode::InvalidImage, "{} is damaged{}", file.native(), isEncrypted ? ", or the password is wrong" : "");
+    if (record.secret.checksum != checksumOf(record.secret.key) &&
+        (isEncrypted || record.secret.checksum != Checksum{}))
+        fail(ErrorCode::InvalidImage, "{} is damaged{}", file.native(),
+             isEncrypted ? ", or the password is wrong" : "");
     return record.secret.key;
 }
 

@@ -21,7 +21,8 @@ Switches switchesInEnvironment(std::span<const std::string> patterns) {
         const auto parts = split(*variable, '=', 2);
         const std::string name(parts.front());
         const auto matches = [&](const std::string &pattern) { return fnmatch(pattern.c_str(), name.c_str(), 0) == 0; };
-        if (parts.size() == 2 && ((name == fusionSwitch && !parts[1].empty()) || std::ranges::any_of(patterns, matches)))
+        if (parts.size() == 2 &&
+            ((name == fusionSwitch && !parts[1].empty()) || std::ranges::any_of(patterns, matches)))
             switches.emplace(name, parts[1]);
     }
     return switches;
@@ -39,8 +40,10 @@ void addSwitch(Switches &switches, std::string_view assignment) {
     const auto isNameCharacter = [](unsigned char c) { return c < 0x80 && (std::isalnum(c) || c == '_'); };
     if (parts.size() != 2 || parts[0].empty() || !std::ranges::all_of(parts[0], isNameCharacter) ||
         assignment.contains(',') || assignment.ends_with(' ') || printable(assignment) != assignment)
-        fail(ErrorCode::InvalidValue, "the switch '{}' is not NAME=VALUE, with a variable's name and a value that has "
-             "no comma, control character or final space", assignment);
+        fail(ErrorCode::InvalidValue,
+             "the switch '{}' is not NAME=VALUE, with a variable's name and a value that has "
+             "no comma, control character or final space",
+             assignment);
     switches[std::string(parts[0])] = parts[1];
 }
 

@@ -27,7 +27,8 @@ auto VerifiedPack::checking(std::string_view file, Step step) const {
 VerifiedPack::VerifiedPack(Path directory, std::span<const Path> keyFiles) : root(std::move(directory)) {
     // A folder that has lost only its manifest is a damaged pack, not a missing one.
     if (!isPresent(root / manifestFileName) && !isPresent(root / "modules"))
-        fail(ErrorCode::NotFound, "there is no pack at {}; name a folder made by `microcuda pack build`", root.native());
+        fail(ErrorCode::NotFound, "there is no pack at {}; name a folder made by `microcuda pack build`",
+             root.native());
     text = checking(manifestFileName, [&] { return readFile(root / manifestFileName, maxManifestBytes); });
     contents = checking(manifestFileName, [&] { return parseManifest(text); });
 

@@ -11,9 +11,7 @@
 namespace microcuda {
 namespace {
 
-void print(std::string_view message) {
-    (void)std::fputs(("microcuda: " + printable(message) + "\n").c_str(), stderr);
-}
+void print(std::string_view message) { (void)std::fputs(("microcuda: " + printable(message) + "\n").c_str(), stderr); }
 
 LogLevel configuredLevel() {
     constexpr std::array<std::string_view, 4> names = {"off", "error", "info", "trace"};

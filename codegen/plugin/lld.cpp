@@ -32,8 +32,18 @@ std::string linkWithLld(std::span<const CompiledKernel> kernels) {
     const MemoryFile archive(makeArchive(kernels)->getBuffer());
     const std::string input = archive.path();
     const char *const arguments[] = {
-        "ld.lld",           "--shared",    "--no-undefined",  "-Bsymbolic",  "-znoexecstack", "--strip-all",
-        "--hash-style=gnu", "--threads=1", "--whole-archive", input.c_str(), "-o",            "-",
+        "ld.lld",
+        "--shared",
+        "--no-undefined",
+        "-Bsymbolic",
+        "-znoexecstack",
+        "--strip-all",
+        "--hash-style=gnu",
+        "--threads=1",
+        "--whole-archive",
+        input.c_str(),
+        "-o",
+        "-",
     };
 
     std::string output, messages;

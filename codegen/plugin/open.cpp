@@ -15,8 +15,10 @@ namespace {
 Path findPlugin() {
     if (auto path = findBesideLibrary(MICROCUDA_PLUGIN_FILE))
         return *path;
-    fail(ErrorCode::CompilerNotFound, "there is no pack and no compiler: {} has neither microcuda-pack/ nor {}; set "
-         "MICROCUDA_PACK or install the compiler", libraryDirectory().native(), MICROCUDA_PLUGIN_FILE);
+    fail(ErrorCode::CompilerNotFound,
+         "there is no pack and no compiler: {} has neither microcuda-pack/ nor {}; set "
+         "MICROCUDA_PACK or install the compiler",
+         libraryDirectory().native(), MICROCUDA_PLUGIN_FILE);
 }
 
 const Compiler *openPlugin() {

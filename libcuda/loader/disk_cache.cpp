@@ -43,7 +43,8 @@ const Path *openDirectory() try {
         failSystemCall("create", directory);
     if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH))) {
         log(LogLevel::Error, fmt::format("the cache {} is not used, since other users can change it; delete it or set "
-                                         "MICROCUDA_CACHE_DIR", directory.native()));
+                                         "MICROCUDA_CACHE_DIR",
+                                         directory.native()));
         return nullptr;
     }
     return new Path(directory);

@@ -21,9 +21,10 @@ void requireSameSwitches(const VerifiedPack &pack) {
     for (const auto &[name, value] : manifest.switches)
         patterns.push_back(name);
     if (const Switches ours = switchesInEnvironment(patterns); ours != manifest.switches)
-        fail(ErrorCode::InvalidImage, "the pack {} was built with the switches [{}], but this process has [{}]; set "
-             "the same variables or build the pack again", pack.directory().native(),
-             formatSwitches(manifest.switches), formatSwitches(ours));
+        fail(ErrorCode::InvalidImage,
+             "the pack {} was built with the switches [{}], but this process has [{}]; set "
+             "the same variables or build the pack again",
+             pack.directory().native(), formatSwitches(manifest.switches), formatSwitches(ours));
 }
 
 struct Configuration {
@@ -42,8 +43,10 @@ struct Configuration {
                 pack.emplace(std::filesystem::absolute(*directory, ignored), keyFiles);
                 requireSameSwitches(*pack);
             } else if (!keyFiles.empty()) {
-                fail(ErrorCode::NotFound, "{} requires a signed pack, but there is none; set MICROCUDA_PACK or put "
-                     "microcuda-pack/ beside the library", keyFiles.front().native());
+                fail(ErrorCode::NotFound,
+                     "{} requires a signed pack, but there is none; set MICROCUDA_PACK or put "
+                     "microcuda-pack/ beside the library",
+                     keyFiles.front().native());
             }
         } catch (const Error &problem) {
             refusal = problem;
@@ -70,7 +73,8 @@ const Manifest::Code &bestCode(const VerifiedPack &pack, const std::string &modu
     for (const Manifest::Code &code : pack.manifest().code)
         if (code.module == module)
             targets.push_back(code.target);
-    fail(ErrorCode::NoBinaryForGpu, "the pack {} has code for {}, none of which this CPU runs; build it with --target {}",
+    fail(ErrorCode::NoBinaryForGpu,
+         "the pack {} has code for {}, none of which this CPU runs; build it with --target {}",
          pack.directory().native(), join(targets, ", "), nameOf(hostTargets().front()));
 }
 
@@ -130,8 +134,10 @@ std::shared_ptr<LoadedModule> sealedModule(const std::string &identity, std::str
     const VerifiedPack &pack = sealedPack();
     const auto image = pack.manifest().images.find(identity);
     if (image == pack.manifest().images.end())
-        fail(ErrorCode::InvalidImage, "{} ({}) is not in the pack {}; build the pack from these exact bytes, which "
-             "`microcuda run --record` saves", name, identity, pack.directory().native());
+        fail(ErrorCode::InvalidImage,
+             "{} ({}) is not in the pack {}; build the pack from these exact bytes, which "
+             "`microcuda run --record` saves",
+             name, identity, pack.directory().native());
     const Manifest::Code &code = bestCode(pack, image->second.module);
     auto module = std::make_shared<SealedModule>(pack.readCode(code));
     log(LogLevel::Info, fmt::format("took {} for {} from the pack", image->second.name, code.target));
