@@ -24,6 +24,7 @@ add_subdirectory(third_party)
 
 # Each layer uses only those listed before it.
 add_subdirectory(support)
+add_subdirectory(ptx-frontend)
 add_subdirectory(pack)
 add_subdirectory(codegen/plugin)
 add_subdirectory(libcuda/loader)

@@ -1,0 +1,23 @@
+// The list of instruction families, in the order of the coverage page.
+#include "ptx-frontend/form.h"
+
+#include <array>
+
+namespace microcuda::ptx {
+
+// clang-format off
+#define MICROCUDA_FAMILIES(X) \
+    X(warpFamily) \
+    /* one line for each file */
+// clang-format on
+
+#define MICROCUDA_DECLARE(name) extern const Family name;
+MICROCUDA_FAMILIES(MICROCUDA_DECLARE)
+
+std::span<const Family *const> families() {
+#define MICROCUDA_ADDRESS(name) &(name),
+    static constexpr std::array all = {MICROCUDA_FAMILIES(MICROCUDA_ADDRESS)};
+    return all;
+}
+
+} // namespace microcuda::ptx
