@@ -8,6 +8,7 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <tuple>
 
 namespace microcuda {
 namespace {
