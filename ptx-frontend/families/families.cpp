@@ -7,6 +7,16 @@ namespace microcuda::ptx {
 
 // clang-format off
 #define MICROCUDA_FAMILIES(X) \
+    X(integerFamily) \
+    X(carryFamily) \
+    X(bitsFamily) \
+    X(floatFamily) \
+    X(halfFamily) \
+    X(compareFamily) \
+    X(convertFamily) \
+    X(videoFamily) \
+    X(mmaFamily) \
+    X(wmmaFamily) \
     X(warpFamily) \
     /* one line for each file */
 // clang-format on

@@ -1,0 +1,171 @@
+#include "ptx-frontend/families/matrix.h"
+
+#include "ptx-frontend/float_operation.h"
+
+#include <llvm/IR/Instructions.h>
+
+#include <algorithm>
+
+namespace microcuda::ptx {
+namespace {
+
+using Role = Fragment::Role;
+
+// Elements are made numbers before they move, so that each is converted once.
+Values numbersOf(Emitter &op, std::string_view operand, const Fragment &fragment) {
+    Values numbers = readFragment(op, operand, fragment.element);
+    numbers.resize(fragment.elements());
+    for (Value &number : numbers)
+        number = fragment.element.isFloat() ? widen(number) : number.to(s32);
+    return numbers;
+}
+
+// One lane's share of a product. It holds two columns of each eight, in the rows of its quad.
+class Product {
+public:
+    Product(Emitter &op, const Fragment &left, const Fragment &right)
+        : op(op), left(left), right(right), a(numbersOf(op, "a", left)), b(numbersOf(op, "b", right)),
+          quad(op.laneId() & 28), firstColumn((op.laneId() & 3) * 2) {}
+
+    // Adds this lane's part of the product to `sums`, in order of k.
+    void accumulate(Values &sums, const Fragment &result) {
+        for (unsigned k = 0; k < left.length; ++k) {
+            Values rows;
+            for (unsigned row = 0; row < left.linesPerLane(); ++row)
+                rows.push_back(fetch(a, left, row, k, quad));
+            for (unsigned column = 0; column < 2 * right.linesPerLane(); ++column) {
+                const Values candidates = candidatesFor(k, column);
+                for (unsigned row = 0; row < rows.size(); ++row) {
+                    Value &sum = sums[result.indexOf(row, column / 2) + column % 2];
+                    sum = multiplyAdd(rows[row], choose(candidates, row, k), sum);
+                }
+            }
+        }
+    }
+
+private:
+    // Element `k` of a line that the quad starting at lane `owners` holds.
+    static Value fetch(const Values &numbers, const Fragment &fragment, unsigned line, unsigned k, Value owners) {
+        const unsigned run = k / fragment.run;
+        return fromLane(numbers[fragment.indexOf(line, run / 4) + k % fragment.run], owners + run % 4);
+    }
+
+    // A sparse A keeps half of each chunk of a row, and four bits of metadata say which (manual 9.7.14.6.1).
+    unsigned keptPerChunk() const { return left.element == tf32 ? 1 : (left.element.bits == 4 ? 4 : 2); }
+
+    // The elements of one of this lane's columns of B that element `k` of a row of A may meet.
+    Values candidatesFor(unsigned k, unsigned column) {
+        const auto element = [&](unsigned index) {
+            return fetch(b, right, column / 2, index, (firstColumn + column % 2) * 4);
+        };
+        if (left.length == right.length)
+            return {element(k)};
+        const unsigned kept = keptPerChunk(), together = std::max(kept / 2, 1U);
+        Values candidates;
+        for (unsigned offset = k % together; offset < 2 * kept; offset += together)
+            candidates.push_back(element(k / kept * 2 * kept + offset));
+        return candidates;
+    }
+
+    Value metadataOf(unsigned row, unsigned chunk) {
+        const unsigned holders = left.length / keptPerChunk() / 4;
+        const unsigned first = op.immediate("f").value_or(0) * holders % 4;
+        if (left.element.bits >= 16)
+            return fromLane(op["e"], quad + (first + chunk / 4)) >> (16 * row + chunk % 4 * 4);
+        return fromLane(op["e"], quad + (first + chunk / 8 * 2 + row)) >> (chunk % 8 * 4);
+    }
+
+    Value choose(const Values &candidates, unsigned row, unsigned k) {
+        if (candidates.size() == 1)
+            return candidates[0];
+        const unsigned kept = keptPerChunk();
+        const Value index = metadataOf(row, k / kept) >> (k % kept * 2 / kept * 2);
+        const Value odd = (index & 1) != 0, upper = (index & 2) != 0;
+        if (candidates.size() == 2)
+            return select(upper, candidates[1], candidates[0]);
+        const Value lowerPair = select(odd, candidates[1], candidates[0]);
+        return select(upper, select(odd, candidates[3], candidates[2]), lowerPair);
+    }
+
+    Value multiplyAdd(Value x, Value y, Value sum) {
+        if (op.has("popc"))
+            return sum + intrinsic("ctpop", {op.has("xor") ? x ^ y : x & y});
+        if (!sum.type().isFloat())
+            return sum + x * y;
+        return FloatOperation{FloatOperation::Kind::MultiplyAdd, sum.type(), roundingOf(op)}.expand({x, y, sum});
+    }
+
+    Emitter &op;
+    Fragment left, right;
+    Values a, b;
+    Value quad, firstColumn;
+};
+
+} // namespace
+
+MatrixShape::MatrixShape(const Instruction &instruction) {
+    llvm::StringRef text = instruction.modifier("shape");
+    for (unsigned *size : {&m, &n, &k}) {
+        text = text.drop_front();
+        text.consumeInteger(10, *size);
+    }
+}
+
+Fragment::Fragment(Role role, Type type, MatrixShape shape)
+    : role(role), element(type.bits == 1 ? b32 : type), lines(role == Role::B ? shape.n : shape.m),
+      length(role == Role::Accumulator ? shape.n : shape.k * type.bits / element.bits),
+      run(role == Role::Accumulator ? 2 : std::max(32 / element.bits, 1)) {}
+
+// Larger shapes are tiles of 16 rows or 8 columns, one after another.
+unsigned Fragment::indexOf(unsigned line, unsigned turn) const {
+    const unsigned tile = role == Role::B ? 1 : std::min(linesPerLane(), 2U);
+    return ((line / tile * runsPerLine() + turn) * tile + line % tile) * run;
+}
+
+void meetWarp(Emitter &op) { op.primitive(Primitive::WarpSync, {UINT32_MAX}); }
+
+Value fromLane(Value value, Value lane) {
+    llvm::CallInst *call = callPrimitive(value.builder(), Primitive::WarpPermute, {value.ir(), lane.ir()});
+    return {value.builder(), call, value.type()};
+}
+
+Values readFragment(Emitter &op, std::string_view operand, Type element) {
+    Values elements;
+    for (const Value &word : op.readVector(operand))
+        std::ranges::copy(word.type().bits == element.bits ? Values{word.as(element)} : split(word, element),
+                          std::back_inserter(elements));
+    return elements;
+}
+
+void writeFragment(Emitter &op, std::string_view operand, const Values &elements) {
+    const Type type = op.operandType(operand);
+    const size_t perRegister = type.bits / elements[0].type().bits;
+    Values registers;
+    for (size_t index = 0; index < op.length(operand); ++index) {
+        const auto parts = std::span(elements).subspan(index * perRegister % elements.size(), perRegister);
+        registers.push_back((perRegister == 1 ? parts[0] : concatenate(parts)).as(type));
+    }
+    op.writeVector(operand, registers);
+}
+
+void multiplyMatrices(Emitter &op, Type d, Type a, Type b, Type c) {
+    const MatrixShape shape(op);
+    MatrixShape stored = shape;
+    stored.k /= op.given("e") ? 2 : 1;
+    const Fragment accumulator(Role::Accumulator, c, shape);
+    const bool saturates = op.has("satfinite");
+
+    meetWarp(op);
+    const Values start = numbersOf(op, "c", accumulator);
+    Values sums = saturates ? Values(start.size(), op.constant(s32, 0)) : start;
+    Product(op, {Role::A, a, stored}, {Role::B, b, shape}).accumulate(sums, accumulator);
+    for (size_t index = 0; index < sums.size(); ++index) {
+        if (saturates)
+            sums[index] = intrinsic("sadd.sat", {start[index], sums[index]});
+        else if (d.isFloat())
+            sums[index] = arithmeticResult(narrow(sums[index], d));
+    }
+    writeFragment(op, "d", sums);
+}
+
+} // namespace microcuda::ptx
