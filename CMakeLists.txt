@@ -28,5 +28,6 @@ add_subdirectory(ptx-frontend)
 add_subdirectory(pack)
 add_subdirectory(codegen/plugin)
 add_subdirectory(libcuda/loader)
+add_subdirectory(libcuda/sampling)
 
 add_subdirectory(tests)
