@@ -20,6 +20,7 @@ add_library(microcuda-ptx-frontend STATIC
     families/mma.cpp
     families/video.cpp
     families/wmma.cpp
+    families/image.cpp
     families/warp.cpp
 )
 target_link_libraries(microcuda-ptx-frontend PUBLIC microcuda-support microcuda-llvm PRIVATE microcuda-device-library)

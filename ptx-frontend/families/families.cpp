@@ -18,6 +18,7 @@ namespace microcuda::ptx {
     X(mmaFamily) \
     X(wmmaFamily) \
     X(warpFamily) \
+    X(imageFamily) \
     /* one line for each file */
 // clang-format on
 
