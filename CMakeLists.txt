@@ -30,4 +30,7 @@ add_subdirectory(codegen/plugin)
 add_subdirectory(libcuda/loader)
 add_subdirectory(libcuda/sampling)
 
+add_subdirectory(pack-builder)
+add_subdirectory(cli)
+
 add_subdirectory(tests)

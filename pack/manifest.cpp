@@ -135,22 +135,28 @@ std::vector<PackFile> Manifest::files() const {
     return all;
 }
 
+std::vector<std::string> formatProfile(const Profile &profile) {
+    std::vector<std::string> rules;
+    const auto addEach = [&](std::string_view keyword, const std::vector<std::string> &patterns) {
+        for (const std::string &pattern : patterns)
+            rules.push_back(fmt::format("{} {}", keyword, pattern));
+    };
+    addEach("switch-pattern", profile.switchPatterns);
+    if (profile.api.versionCeiling)
+        rules.push_back(fmt::format("api-ceiling {}", profile.api.versionCeiling));
+    addEach("api-withhold", profile.api.withheld);
+    addEach("api-unsupported", profile.api.unsupported);
+    for (const auto &[refusal, code] : profile.api.codes)
+        rules.push_back(fmt::format("api-code {} {}", refusalNames[static_cast<int>(refusal)], code));
+    return rules;
+}
+
 std::string formatManifest(const Manifest &manifest) {
     const auto fields = [](const PackFile &file) { return fmt::format("{} {} {}", file.path, file.size, file.digest); };
-    const ApiProfile &api = manifest.profile.api;
-
     std::string text = fmt::format("{}{}\nkernel-abi {}\nswitches {}\n", firstKeyword, manifest.format,
                                    manifest.kernelAbi, formatSwitches(manifest.switches));
-    for (const std::string &pattern : manifest.profile.switchPatterns)
-        text += fmt::format("switch-pattern {}\n", pattern);
-    if (api.versionCeiling)
-        text += fmt::format("api-ceiling {}\n", api.versionCeiling);
-    for (const std::string &pattern : api.withheld)
-        text += fmt::format("api-withhold {}\n", pattern);
-    for (const std::string &pattern : api.unsupported)
-        text += fmt::format("api-unsupported {}\n", pattern);
-    for (const auto &[refusal, code] : api.codes)
-        text += fmt::format("api-code {} {}\n", refusalNames[static_cast<int>(refusal)], code);
+    for (const std::string &rule : formatProfile(manifest.profile))
+        text += rule + "\n";
     for (const auto &[identity, image] : manifest.images)
         text += fmt::format("image {} {} {}\n", identity, image.module, printable(image.name));
     for (const Manifest::Code &code : manifest.code)

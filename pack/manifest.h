@@ -57,6 +57,7 @@ struct Manifest {
 };
 
 std::string formatManifest(const Manifest &manifest);
+std::vector<std::string> formatProfile(const Profile &profile);
 
 // Both throw InvalidImage.
 Manifest parseManifest(std::string_view text);

@@ -101,6 +101,14 @@ void makeDirectories(const Path &path) {
         fail(ErrorCode::OperatingSystem, "cannot create the folder {}: {}", path.native(), problem.message());
 }
 
+void makePrivateDirectory(const Path &path) {
+    struct stat status{};
+    if ((mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) || lstat(path.c_str(), &status) != 0)
+        failSystemCall("create", path);
+    if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)))
+        fail(ErrorCode::InvalidValue, "{} is not a folder that only this user can change; delete it", path.native());
+}
+
 bool isPresent(const Path &path) {
     struct stat status{};
     return lstat(path.c_str(), &status) == 0 || (errno != ENOENT && errno != ENOTDIR && errno != ENAMETOOLONG);

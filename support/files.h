@@ -41,6 +41,9 @@ void replaceFile(const Path &path, std::string_view bytes, Durability durability
 
 void makeDirectories(const Path &path);
 
+// For what gets loaded as code. Throws InvalidValue if the folder is there and another user could change it.
+void makePrivateDirectory(const Path &path);
+
 // False only if nothing has that name. A dangling link or an unreadable entry is present.
 bool isPresent(const Path &path);
 

@@ -21,6 +21,10 @@ std::string join(const std::vector<std::string> &pieces, std::string_view separa
     return text;
 }
 
+std::string counted(size_t count, std::string_view noun) {
+    return std::to_string(count).append(" ").append(noun).append(count == 1 ? "" : "s");
+}
+
 std::string printable(std::string_view text) {
     std::string result(text);
     std::ranges::replace_if(result, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');

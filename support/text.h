@@ -14,6 +14,9 @@ std::vector<std::string_view> split(std::string_view text, char separator, size_
 
 std::string join(const std::vector<std::string> &pieces, std::string_view separator);
 
+// "1 file", "2 files".
+std::string counted(size_t count, std::string_view noun);
+
 // Replaces control characters, so that a user's text can neither end a line nor steer a terminal.
 std::string printable(std::string_view text);
 

@@ -22,8 +22,9 @@ constexpr int compressionLevel = 1;
 constexpr uint64_t defaultMegabytes = 1024;
 
 std::optional<Path> configuredDirectory() {
+    std::error_code ignored;
     if (const auto chosen = setting("CACHE_DIR"))
-        return *chosen == "off" ? std::nullopt : std::optional<Path>(std::filesystem::absolute(*chosen));
+        return *chosen == "off" ? std::nullopt : std::optional<Path>(std::filesystem::absolute(*chosen, ignored));
     if (const char *base = std::getenv("XDG_CACHE_HOME"); base && *base == '/')
         return Path(base) / "microcuda";
     if (const char *home = std::getenv("HOME"); home && *home == '/')
@@ -38,24 +39,13 @@ const Path *openDirectory() try {
         return nullptr;
     makeDirectories(*parent);
     const Path directory = *parent / fmt::format("kernels-{}", geteuid());
-    struct stat status{};
-    if ((mkdir(directory.c_str(), 0700) != 0 && errno != EEXIST) || lstat(directory.c_str(), &status) != 0)
-        failSystemCall("create", directory);
-    if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH))) {
-        log(LogLevel::Error, fmt::format("the cache {} is not used, since other users can change it; delete it or set "
-                                         "MICROCUDA_CACHE_DIR",
-                                         directory.native()));
-        return nullptr;
-    }
+    makePrivateDirectory(directory);
     return new Path(directory);
-} catch (const std::exception &problem) {
-    log(LogLevel::Info, fmt::format("compiled kernels will not be cached: {}", problem.what()));
+} catch (const Error &problem) {
+    // A read-only home is ordinary; a folder that others can write is not.
+    log(problem.code == ErrorCode::InvalidValue ? LogLevel::Error : LogLevel::Info,
+        fmt::format("compiled kernels will not be cached: {}", problem.what()));
     return nullptr;
-}
-
-const Path *directory() {
-    static const Path *const path = openDirectory();
-    return path;
 }
 
 std::string sealOf(const Path &entry, std::string_view object) {
@@ -90,10 +80,13 @@ void trimNowAndThen(const Path &entry, uint64_t size) {
 
 } // namespace
 
-bool isEnabled() { return directory() != nullptr; }
+const Path *directory() {
+    static const Path *const path = openDirectory();
+    return path;
+}
 
 std::optional<CodeObject> find(std::string_view key) {
-    if (!isEnabled())
+    if (!directory())
         return std::nullopt;
     const Path entry = *directory() / (fingerprint(key) + ".co");
     if (!isPresent(entry))
@@ -112,7 +105,7 @@ std::optional<CodeObject> find(std::string_view key) {
 }
 
 void store(std::string_view key, const CodeObject &object) try {
-    if (!isEnabled())
+    if (!directory())
         return;
     const Path entry = *directory() / (fingerprint(key) + ".co");
     const std::string bytes = encodeCodeObject(object, compressionLevel);

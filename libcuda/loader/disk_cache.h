@@ -3,12 +3,14 @@
 #pragma once
 
 #include "pack/code_object.h"
+#include "support/files.h"
 
 #include <optional>
 
 namespace microcuda::loader::cache {
 
-bool isEnabled();
+// Null if there is no cache.
+const Path *directory();
 
 // `key` says everything that the object depends on.
 std::optional<CodeObject> find(std::string_view key);

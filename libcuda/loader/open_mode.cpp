@@ -122,7 +122,7 @@ private:
         auto entry = codegen::compiler().map(compiled);
         const std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
         log(LogLevel::Info, fmt::format("compiled {} in {:.0f} ms", what, elapsed.count()));
-        if (cache::isEnabled())
+        if (cache::directory())
             storeVariant(moduleKey + what, compiled);
         return {blocks, {compiled.variant, entry.get()}, entry};
     }

@@ -1,0 +1,50 @@
+// The subcommands. Each has a file of its own and gives the exit status; main.cpp parses their options.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace microcuda::cli {
+
+struct PackBuildOptions {
+    std::vector<std::string> inputs, targets, overrides, switches, aliases, blocks;
+    std::string output, profile, libdevice, ptxDirectory;
+    unsigned jobs = 0;
+    bool onlyLaunched = false;
+    bool quiet = false;
+};
+int packBuildCommand(const PackBuildOptions &options);
+
+struct PackInspectOptions {
+    std::string directory;
+    bool json = false;
+};
+int packInspectCommand(const PackInspectOptions &options);
+
+struct PackVerifyOptions {
+    std::string directory, publicKey;
+};
+int packVerifyCommand(const PackVerifyOptions &options);
+
+struct PackKeygenOptions {
+    std::string secretKey = "microcuda.key", publicKey;
+    bool encrypt = false;
+};
+int packKeygenCommand(const PackKeygenOptions &options);
+
+struct PackSignOptions {
+    std::string directory, secretKey;
+};
+int packSignCommand(const PackSignOptions &options);
+
+struct RunOptions {
+    std::string pack, record, backend;
+    bool check = false;
+    std::vector<std::string> command;
+};
+int runCommand(const RunOptions &options);
+
+struct InfoOptions {};
+int infoCommand(const InfoOptions &options);
+
+} // namespace microcuda::cli

@@ -1,0 +1,66 @@
+// microcuda info. It asks the same code that the library does, so it shows what a program started here would get.
+#include "cli/commands.h"
+#include "codegen/plugin/compiler.h"
+#include "libcuda/loader/disk_cache.h"
+#include "libcuda/loader/sealed_mode.h"
+#include "support/error.h"
+#include "support/installation.h"
+#include "support/text.h"
+
+#include <fstream>
+
+namespace microcuda::cli {
+namespace {
+
+// Prints the value, or the reason why there is none. Gives true for the value.
+template <class Find>
+bool printRow(std::string_view label, Find find) try {
+    fmt::print("{:<10}{}\n", label, printable(find()));
+    return true;
+} catch (const Error &problem) {
+    fmt::print("{:<10}unusable: {}\n", label, printable(problem.what()));
+    return false;
+}
+
+std::string cpuName() {
+    std::ifstream description("/proc/cpuinfo");
+    for (std::string line; std::getline(description, line);)
+        if (line.starts_with("model name") && line.contains(": "))
+            return line.substr(line.find(": ") + 2);
+    return "unnamed";
+}
+
+std::string targetNames() {
+    std::vector<std::string> names;
+    for (const CpuTarget target : hostTargets())
+        names.emplace_back(nameOf(target));
+    return join(names, ", ") + " (best first)";
+}
+
+std::string settingsInForce() {
+    const std::string patterns[] = {"MICROCUDA_*", "D4R_MICROCUDA_*"};
+    const std::string text = formatSwitches(switchesInEnvironment(patterns));
+    return text.empty() ? "none" : text;
+}
+
+} // namespace
+
+int infoCommand(const InfoOptions & /*options*/) {
+    printRow("version", [] { return MICROCUDA_RELEASE ": the CUDA 13.0 driver API, compute capability 8.9"; });
+    printRow("library", [] { return (libraryDirectory() / "libcuda.so.1").native(); });
+    printRow("backend", [] { return "cpu"; });
+    printRow("cpu", cpuName);
+    bool isUsable = printRow("targets", targetNames);
+    printRow("settings", settingsInForce);
+    if (loader::isSealed()) {
+        printRow("mode", [] { return loader::requiresSignature() ? "sealed, signature required" : "sealed"; });
+        isUsable &= printRow("pack", [] { return loader::sealedPack().directory().native(); });
+    } else {
+        printRow("mode", [] { return "open: kernels are compiled on first launch"; });
+        isUsable &= printRow("compiler", [] { return codegen::compiler(), "build " + codegen::compilerFingerprint(); });
+        printRow("cache", [] { return loader::cache::directory() ? loader::cache::directory()->native() : "none"; });
+    }
+    return isUsable ? 0 : 1;
+}
+
+} // namespace microcuda::cli
