@@ -218,7 +218,8 @@ class Texture:
     def _footprint(self, level, coords, offsets, linear):
         """Per axis, the lower texel index and the 8-bit fraction towards the next one."""
         result = []
-        for coordinate, offset, size, mode in zip(coords, offsets, self.resource.extent(level), self.modes, strict=False):
+        sizes = self.resource.extent(level)
+        for coordinate, offset, size, mode in zip(coords, offsets, sizes, self.modes, strict=False):
             position = self._position(coordinate, size, level) + offset
             if not linear:
                 result.append((math.floor(position), 0))
