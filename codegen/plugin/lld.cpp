@@ -5,7 +5,15 @@
 #include "support/memory_file.h"
 
 #include <lld/Common/Driver.h>
+#include <llvm/ADT/ScopeExit.h>
 #include <llvm/Object/ArchiveWriter.h>
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <future>
 
 LLD_HAS_DRIVER(elf)
 
@@ -24,6 +32,37 @@ std::unique_ptr<llvm::MemoryBuffer> makeArchive(std::span<const CompiledKernel> 
     return std::move(*archive);
 }
 
+// Gives `write` the path of a pipe, and returns what went into it. To write a regular file, LLVM would first take
+// over the host's signal handlers, so as to delete its draft in a crash.
+template <class Write>
+std::string capture(Write write) {
+    int ends[2] = {-1, -1};
+    const bool isOpen = pipe2(ends, O_CLOEXEC) == 0;
+    // Closing the pipe could not mark the end: a child that the host forks meanwhile would keep it open.
+    const Descriptor source(ends[0]), sink(ends[1]), finished(eventfd(0, EFD_CLOEXEC));
+    if (!isOpen || !finished)
+        failSystemCall("create", "a pipe");
+
+    const std::string path = fmt::format("/proc/self/fd/{}", sink.number);
+    auto collected = std::async(std::launch::async, [&] {
+        std::string bytes;
+        char buffer[16384];
+        pollfd events[] = {{source.number, POLLIN}, {finished.number, POLLIN}};
+        for (bool wasFinished = false; TEMP_FAILURE_RETRY(poll(events, 2, -1)) > 0;) {
+            if (events[0].revents)
+                bytes.append(buffer, std::max<ssize_t>(read(source.number, buffer, sizeof buffer), 0));
+            else if (std::exchange(wasFinished, true)) // poll may have looked at the pipe before the last write
+                break;
+        }
+        return bytes;
+    });
+    {
+        const llvm::scope_exit finish([&] { eventfd_write(finished.number, 1); });
+        write(path);
+    }
+    return collected.get();
+}
+
 } // namespace
 
 std::string linkWithLld(std::span<const CompiledKernel> kernels) {
@@ -31,26 +70,16 @@ std::string linkWithLld(std::span<const CompiledKernel> kernels) {
     const LlvmUse use(LlvmUse::Access::Exclusive);
     const MemoryFile archive(makeArchive(kernels)->getBuffer());
     const std::string input = archive.path();
-    const char *const arguments[] = {
-        "ld.lld",
-        "--shared",
-        "--no-undefined",
-        "-Bsymbolic",
-        "-znoexecstack",
-        "--strip-all",
-        "--hash-style=gnu",
-        "--threads=1",
-        "--whole-archive",
-        input.c_str(),
-        "-o",
-        "-",
-    };
-
-    std::string output, messages;
-    llvm::raw_string_ostream outputStream(output), messageStream(messages);
-    if (lld::lldMain(arguments, outputStream, messageStream, {{lld::Gnu, &lld::elf::link}}).retCode != 0)
-        fail(ErrorCode::Unknown, "internal error in linking compiled code, please report it: {}", messages);
-    return output;
+    return capture([&](const std::string &output) {
+        const char *const arguments[] = {
+            "ld.lld",      "--shared",         "--no-undefined", "-Bsymbolic",      "-znoexecstack",
+            "--strip-all", "--hash-style=gnu", "--threads=1",    "--whole-archive", input.c_str(),
+            "-o",          output.c_str()};
+        std::string messages;
+        llvm::raw_string_ostream stream(messages);
+        if (lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0)
+            fail(ErrorCode::Unknown, "internal error in linking compiled code, please report it: {}", messages);
+    });
 }
 
 } // namespace microcuda::codegen

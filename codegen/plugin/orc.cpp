@@ -56,8 +56,9 @@ std::shared_ptr<void> mapWithOrc(const CompiledKernel &kernel) {
     static Jit &jit = *new Jit; // code may run until the very end of the process
     library.reset(&jit.session.createBareJITDylib(std::to_string(jit.libraries++)), unmap);
     require(jit.linker.add(*library, llvm::MemoryBuffer::getMemBufferCopy(kernel.object, kernel.variant.kernel)));
-    const auto entry = require(jit.session.lookup(
-        orc::makeJITDylibSearchOrder(library.get(), orc::JITDylibLookupFlags::MatchAllSymbols), kernel.variant.symbol));
+    const auto entry = require(
+        jit.session.lookup(orc::makeJITDylibSearchOrder(library.get(), orc::JITDylibLookupFlags::MatchAllSymbols),
+                           jit.session.intern(kernel.variant.symbol)));
     return {library, entry.getAddress().toPtr<void *>()};
 }
 
