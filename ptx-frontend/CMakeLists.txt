@@ -5,6 +5,7 @@ add_library(microcuda-ptx-frontend STATIC
     finish_arithmetic.cpp
     float_formats.cpp
     float_operation.cpp
+    fusion.cpp
     thread_ir.cpp
     type.cpp
     value.cpp

@@ -4,12 +4,11 @@
 #include "ptx-frontend/finish_arithmetic.h"
 
 #include "ptx-frontend/float_operation.h"
+#include "ptx-frontend/fusion.h"
 
 #include <llvm/ADT/SetVector.h>
 #include <llvm/IR/IRBuilder.h>
-#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
-#include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 namespace microcuda::ptx {
@@ -17,98 +16,6 @@ namespace {
 
 using enum FloatOperation::Kind;
 using ValueSet = llvm::SetVector<llvm::Value *>; // ordered, so that the output is reproducible
-
-std::vector<llvm::CallInst *> operationsIn(llvm::Function &function) {
-    std::vector<llvm::CallInst *> calls;
-    for (llvm::Instruction &instruction : llvm::instructions(function))
-        if (FloatOperation::behind(&instruction))
-            calls.push_back(llvm::cast<llvm::CallInst>(&instruction));
-    return calls;
-}
-
-FloatOperation operationOf(const llvm::CallInst *call) { return *FloatOperation::behind(call); }
-
-// A float may pass through a register of a bit type.
-llvm::Value *origin(llvm::Value *value) {
-    while (auto *cast = llvm::dyn_cast<llvm::BitCastInst>(value))
-        value = cast->getOperand(0);
-    return value;
-}
-
-Values operandsOf(llvm::CallInst *call, llvm::IRBuilderBase &builder) {
-    Values operands;
-    for (llvm::Value *operand : llvm::drop_end(call->args()))
-        operands.emplace_back(builder, operand, operationOf(call).type);
-    return operands;
-}
-
-void replace(llvm::CallInst *call, Value with) {
-    call->replaceAllUsesWith(with.ir());
-    call->eraseFromParent();
-}
-
-// Fusion follows what ptxas was seen to do; docs/arithmetic.md gives the rule.
-
-struct Product {
-    llvm::CallInst *multiply = nullptr;
-    bool negated = false;
-    unsigned uses = 0;
-};
-
-// The products that may be fused, by the value under which a sum sees them.
-using Products = llvm::DenseMap<llvm::Value *, Product>;
-
-// Lists the ways in which `value`, the product or its negation, reaches sums. Fails if it has any other use.
-bool reachesOnlySums(llvm::Value *value, Product product, std::vector<std::pair<llvm::Value *, Product>> &ways) {
-    const FloatOperation multiply = operationOf(product.multiply);
-    return llvm::all_of(value->users(), [&](llvm::User *user) {
-        if (llvm::isa<llvm::BitCastInst>(user))
-            return reachesOnlySums(user, product, ways);
-        const std::optional<FloatOperation> operation = FloatOperation::behind(user);
-        if (!operation || operation->type != multiply.type ||
-            llvm::cast<llvm::CallInst>(user)->getParent() != product.multiply->getParent())
-            return false;
-        if (operation->kind == Negate && (multiply.flush || !operation->flush))
-            return reachesOnlySums(user, {product.multiply, !product.negated}, ways);
-        ways.emplace_back(value, product);
-        return operation->fusible && operation->kind != Multiply && operation->flush == multiply.flush;
-    });
-}
-
-Products fusibleProducts(std::span<llvm::CallInst *const> calls) {
-    Products products;
-    for (llvm::CallInst *call : calls) {
-        const FloatOperation operation = operationOf(call);
-        std::vector<std::pair<llvm::Value *, Product>> ways;
-        if (operation.kind == Multiply && operation.fusible && !operation.saturate &&
-            reachesOnlySums(call, {call}, ways))
-            for (const auto &[value, product] : ways)
-                products[value] = {call, product.negated, static_cast<unsigned>(ways.size())};
-    }
-    return products;
-}
-
-void fuse(llvm::CallInst *call, const Products &products) {
-    FloatOperation sum = operationOf(call);
-    if (sum.kind != Add && sum.kind != Subtract)
-        return;
-    const Product left = products.lookup(call->getArgOperand(0)), right = products.lookup(call->getArgOperand(1));
-    const bool takesRight = !left.multiply || (right.uses == 1 && left.uses > 1);
-    const Product product = takesRight ? right : left;
-    if (!product.multiply)
-        return;
-
-    llvm::IRBuilder<> builder(call);
-    const auto negatedIf = [&](bool negate, Value x) {
-        return negate ? FloatOperation{Negate, sum.type}.defer({x}) : x;
-    };
-    const bool subtracts = sum.kind == Subtract;
-    const Values factors = operandsOf(product.multiply, builder);
-    const Value factor = negatedIf(product.negated != (subtracts && takesRight), factors[0]);
-    const Value addend = negatedIf(subtracts && !takesRight, operandsOf(call, builder)[takesRight ? 0 : 1]);
-    sum.kind = MultiplyAdd;
-    replace(call, sum.defer({factor, factors[1], addend}));
-}
 
 // Following values through the instructions that only pass them on.
 
@@ -132,7 +39,7 @@ ValueSet reachedFrom(ValueSet sources) {
 // Those of `reached` that hold nothing but its sources, and harmless constants.
 ValueSet unmixed(ValueSet reached, llvm::function_ref<bool(llvm::Constant *)> isHarmless) {
     const auto isForeign = [&](llvm::Value *operand) {
-        auto *constant = llvm::dyn_cast<llvm::Constant>(origin(operand));
+        auto *constant = llvm::dyn_cast<llvm::Constant>(beforeCasts(operand));
         return constant ? !isHarmless(constant) : !reached.contains(operand);
     };
     ValueSet mixed;
@@ -223,7 +130,7 @@ void canonicaliseNaNs(std::span<llvm::CallInst *const> calls, Type type) {
 
     std::vector<llvm::Use *> exposed;
     for (llvm::Value *result : results) {
-        const std::optional<FloatOperation> operation = FloatOperation::behind(origin(result));
+        const std::optional<FloatOperation> operation = FloatOperation::behind(beforeCasts(result));
         if (operation && (operation->saturate || operation->kind == MultiplyAddSmall))
             continue;
         for (llvm::Use &use : result->uses()) {
@@ -242,19 +149,19 @@ void recogniseSmallProduct(llvm::CallInst *call) {
     if (operation.kind != MultiplyAdd || operation.type != f32 || operation.rounding != Rounding::Down)
         return;
     const auto constant = [&](unsigned index) -> std::optional<float> {
-        auto *number = llvm::dyn_cast<llvm::ConstantFP>(origin(call->getArgOperand(index)));
-        if (auto *bits = llvm::dyn_cast<llvm::ConstantInt>(origin(call->getArgOperand(index))))
+        auto *number = llvm::dyn_cast<llvm::ConstantFP>(beforeCasts(call->getArgOperand(index)));
+        if (auto *bits = llvm::dyn_cast<llvm::ConstantInt>(beforeCasts(call->getArgOperand(index))))
             return bits->getValue().bitsToFloat();
         return number ? std::optional(number->getValueAPF().convertToFloat()) : std::nullopt;
     };
-    const std::optional<FloatOperation> source = FloatOperation::behind(origin(call->getArgOperand(0)));
+    const std::optional<FloatOperation> source = FloatOperation::behind(beforeCasts(call->getArgOperand(0)));
     const std::optional<float> scale = constant(1), addend = constant(2);
     if (!source || source->type != f32 || !source->saturate || !scale || !addend)
         return;
     if (*addend >= 1 && *addend < 0x1p126F && *addend >= 2 * std::abs(*scale)) {
         llvm::IRBuilder<> builder(call);
         operation.kind = MultiplyAddSmall;
-        replace(call, operation.defer(operandsOf(call, builder)));
+        replaceOperation(call, operation.defer(operandsOf(call, builder)));
     }
 }
 
@@ -278,9 +185,7 @@ std::vector<FloatOperation> withFlushedOperands(std::span<llvm::CallInst *const>
 } // namespace
 
 void finishArithmetic(llvm::Function &function) {
-    const Products products = fusibleProducts(operationsIn(function));
-    for (llvm::CallInst *call : operationsIn(function))
-        fuse(call, products);
+    fuseMultiplyAdds(function);
     for (llvm::CallInst *call : operationsIn(function))
         recogniseSmallProduct(call);
 
@@ -290,11 +195,8 @@ void finishArithmetic(llvm::Function &function) {
         canonicaliseNaNs(calls, type);
 
     for (auto [call, operation] : llvm::zip(calls, operations)) {
-        llvm::Function *placeholder = call->getCalledFunction();
         llvm::IRBuilder<> builder(call);
-        replace(call, operation.expand(operandsOf(call, builder)));
-        if (placeholder->use_empty())
-            placeholder->eraseFromParent();
+        replaceOperation(call, operation.expand(operandsOf(call, builder)));
     }
 }
 

@@ -30,9 +30,14 @@ Value callLibrary(std::string_view name, Type result, const Values &operands) {
         arguments.push_back(operand.ir() ? operand.ir() : operand.typed(builder, u32).ir());
         types.push_back(arguments.back()->getType());
     }
-    const llvm::FunctionCallee callee = builder.GetInsertBlock()->getModule()->getOrInsertFunction(
+    llvm::FunctionCallee callee = builder.GetInsertBlock()->getModule()->getOrInsertFunction(
         name, llvm::FunctionType::get(irType(builder, result), types, false));
-    return {builder, builder.CreateCall(callee, arguments), result};
+    auto *function = llvm::cast<llvm::Function>(callee.getCallee());
+    function->setDoesNotAccessMemory();
+    function->setDoesNotThrow();
+    function->setWillReturn();
+    function->setSpeculatable();
+    return {builder, builder.CreateCall(function, arguments), result};
 }
 
 Value eachLane(const Values &operands, const std::function<Value(const Values &)> &scalar) {

@@ -9,7 +9,7 @@
 
 namespace microcuda::ptx {
 
-// Calls the device library. C++ numbers among the operands are u32, and the first operand is not one.
+// Calls a pure function of the device library. C++ numbers among the operands are u32; the first is not one.
 Value callLibrary(std::string_view name, Type result, const Values &operands);
 
 // Applies `scalar` to the first lanes of the operands, then to the second, and packs what it gives.

@@ -3,7 +3,7 @@
 #include "ptx-frontend/emitter.h"
 
 #include <llvm/IR/IRBuilder.h>
-#include <llvm/IR/Module.h>
+#include <llvm/IR/InstIterator.h>
 
 #include <algorithm>
 #include <array>
@@ -229,5 +229,33 @@ Value flushedFor(const Instruction &instruction, Value x) {
 }
 
 Value arithmeticResult(Value x) { return FloatOperation{.type = x.type()}.defer({x}); }
+
+std::vector<llvm::CallInst *> operationsIn(llvm::Function &function) {
+    std::vector<llvm::CallInst *> calls;
+    for (llvm::Instruction &instruction : llvm::instructions(function))
+        if (FloatOperation::behind(&instruction))
+            calls.push_back(llvm::cast<llvm::CallInst>(&instruction));
+    return calls;
+}
+
+FloatOperation operationOf(const llvm::CallInst *call) { return *FloatOperation::behind(call); }
+
+Values operandsOf(llvm::CallInst *call, llvm::IRBuilderBase &builder) {
+    Values operands;
+    for (llvm::Value *operand : llvm::drop_end(call->args()))
+        operands.emplace_back(builder, operand, operationOf(call).type);
+    return operands;
+}
+
+void replaceOperation(llvm::CallInst *call, Value with) {
+    call->replaceAllUsesWith(with.ir());
+    call->eraseFromParent();
+}
+
+llvm::Value *beforeCasts(llvm::Value *value) {
+    while (auto *cast = llvm::dyn_cast<llvm::BitCastInst>(value))
+        value = cast->getOperand(0);
+    return value;
+}
 
 } // namespace microcuda::ptx

@@ -4,6 +4,11 @@
 
 #include "ptx-frontend/float_formats.h"
 
+namespace llvm {
+class CallInst;
+class Function;
+} // namespace llvm
+
 namespace microcuda::ptx {
 
 class Instruction;
@@ -61,5 +66,14 @@ Value flushedFor(const Instruction &instruction, Value x);
 
 // `x`, but canonical if it is a NaN whose bits are looked at.
 Value arithmeticResult(Value x);
+
+// For the passes that rewrite deferred operations.
+
+std::vector<llvm::CallInst *> operationsIn(llvm::Function &function);
+FloatOperation operationOf(const llvm::CallInst *call);
+Values operandsOf(llvm::CallInst *call, llvm::IRBuilderBase &builder);
+void replaceOperation(llvm::CallInst *call, Value with);
+// A float may pass through a register of a bit type.
+llvm::Value *beforeCasts(llvm::Value *value);
 
 } // namespace microcuda::ptx

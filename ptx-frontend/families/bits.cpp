@@ -84,11 +84,18 @@ void lowerFindNthSet(Emitter &op) {
 
 void lowerReverse(Emitter &op) { op.write("d", intrinsic("bitreverse", {op["a"]})); }
 
-void lowerExtractField(Emitter &op) { op.write("d", extend(shiftRight(op["a"], op["b"] & 0xFF), op["c"] & 0xFF)); }
+// The manual cuts positions and lengths to 8 bits. The hardware does so only for 32-bit types.
+Value fieldBound(Emitter &op, std::string_view operand) {
+    return op.type().bits == 32 ? op[operand] & 0xFF : op[operand];
+}
+
+void lowerExtractField(Emitter &op) {
+    op.write("d", extend(shiftRight(op["a"], fieldBound(op, "b")), fieldBound(op, "c")));
+}
 
 void lowerInsertField(Emitter &op) {
-    const Value a = op["a"], position = op["c"] & 0xFF;
-    const Value field = shiftLeft(lowBits(a, op["d"] & 0xFF), position);
+    const Value a = op["a"], position = fieldBound(op, "c");
+    const Value field = shiftLeft(lowBits(a, fieldBound(op, "d")), position);
     op.write("f", (shiftLeft(a, position) & field) | (op["b"] & ~field));
 }
 

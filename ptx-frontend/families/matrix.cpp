@@ -23,9 +23,9 @@ Values numbersOf(Emitter &op, std::string_view operand, const Fragment &fragment
 // One lane's share of a product. It holds two columns of each eight, in the rows of its quad.
 class Product {
 public:
-    Product(Emitter &op, const Fragment &left, const Fragment &right)
-        : op(op), left(left), right(right), a(numbersOf(op, "a", left)), b(numbersOf(op, "b", right)),
-          quad(op.laneId() & 28), firstColumn((op.laneId() & 3) * 2) {}
+    Product(Emitter &op, const Fragment &left, const Fragment &right, bool swapped)
+        : op(op), left(left), right(right), a(numbersOf(op, swapped ? "b" : "a", left)),
+          b(numbersOf(op, swapped ? "a" : "b", right)), quad(op.laneId() & 28), firstColumn((op.laneId() & 3) * 2) {}
 
     // Adds this lane's part of the product to `sums`, in order of k.
     void accumulate(Values &sums, const Fragment &result) {
@@ -109,6 +109,9 @@ MatrixShape::MatrixShape(const Instruction &instruction) {
         text = text.drop_front();
         text.consumeInteger(10, *size);
     }
+    transposed = m < n;
+    if (transposed)
+        std::swap(m, n);
 }
 
 Fragment::Fragment(Role role, Type type, MatrixShape shape)
@@ -158,7 +161,7 @@ void multiplyMatrices(Emitter &op, Type d, Type a, Type b, Type c) {
     meetWarp(op);
     const Values start = numbersOf(op, "c", accumulator);
     Values sums = saturates ? Values(start.size(), op.constant(s32, 0)) : start;
-    Product(op, {Role::A, a, stored}, {Role::B, b, shape}).accumulate(sums, accumulator);
+    Product(op, {Role::A, a, stored}, {Role::B, b, shape}, shape.transposed).accumulate(sums, accumulator);
     for (size_t index = 0; index < sums.size(); ++index) {
         if (saturates)
             sums[index] = intrinsic("sadd.sat", {start[index], sums[index]});

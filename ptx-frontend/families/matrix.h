@@ -11,6 +11,9 @@ namespace microcuda::ptx {
 
 struct MatrixShape {
     unsigned m = 0, n = 0, k = 0;
+    // The hardware takes m8n32k16 for m32n8k16: A and B change places, and C and D are transposed. So m and n are
+    // swapped here, and the roles of fragments are those of the taller shape.
+    bool transposed = false;
 
     explicit MatrixShape(const Instruction &instruction); // from the slot named `shape`
 };

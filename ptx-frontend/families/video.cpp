@@ -1,4 +1,5 @@
-// Video instructions, scalar and SIMD (manual 9.7.18).
+// Video instructions, scalar and SIMD (manual 9.7.18). ptxas builds the scalar ones out of other instructions, and its
+// results depart from the manual's pseudocode in the corners noted below. We give the hardware's.
 #include "ptx-frontend/emitter.h"
 #include "ptx-frontend/families/compare.h"
 #include "ptx-frontend/families/integer.h"
@@ -8,9 +9,6 @@
 
 namespace microcuda::ptx {
 namespace {
-
-// vset names no type for its result, which is unsigned.
-Type resultType(const Instruction &op) { return op.opcode().starts_with("vset") ? u32 : op.type(); }
 
 unsigned partBits(std::string_view selector) { return selector.empty() ? 32 : (selector[0] == 'b' ? 8 : 16); }
 
@@ -50,29 +48,49 @@ Value primary(Emitter &op, Value a, Value b) {
     return opcode == "vshl" ? a << count : a >> count;
 }
 
+Value saturateScalar(Emitter &op, Value result) {
+    const Type type = op.type();
+    // A shift has 34 bits, and saturates to a word even where a part is kept.
+    if (op.opcode().starts_with("vsh"))
+        return clampTo(type, result << 30 >> 30);
+    // For a part, a negative result counts as too large. An unsigned word has no upper limit.
+    if (const unsigned bits = partBits(op.selector("d")); bits < 32)
+        return clampTo(type.withBits(bits), result.as(u64));
+    return type.isSigned() ? clampTo(type, result) : max(result, 0);
+}
+
+// The operands are compared in 64 bits, signed as the first type is. Some results come extended from bit 31.
+Value secondary(Emitter &op, Value result) {
+    if (op.opcode() == "vadd" || op.opcode() == "vsub" || (op.opcode() == "vshl" && op.has("sat")))
+        result = result.to(s32).to(s64);
+    const Value c = op["c"].to(op.type().withBits(64));
+    if (op.has("add"))
+        return c + result;
+    return op.has("min") ? min(c, result) : max(c, result);
+}
+
 void lowerScalar(Emitter &op) {
-    const std::string_view selector = op.selector("d");
     Value result = primary(op, part(op, "a"), part(op, "b"));
     if (op.has("sat"))
-        result = clampTo(resultType(op).withBits(partBits(selector)), result);
-    if (!selector.empty()) {
-        result = merge(op["c"], result, partPosition(selector), partBits(selector));
-    } else if (op.given("c")) {
-        const Value c = op["c"].as(resultType(op)).to(s64);
-        result = op.has("add") ? result + c : (op.has("min") ? min(result, c) : max(result, c));
-    }
+        result = saturateScalar(op, result);
+    // .h1 takes the result's upper half, where the other selectors take its low bits.
+    if (const std::string_view selector = op.selector("d"); !selector.empty())
+        result = merge(op["c"], selector == "h1" ? result >> 16 : result, partPosition(selector), partBits(selector));
+    else if (op.given("c"))
+        result = secondary(op, result);
     op.write("d", result.to(u32));
 }
 
+// Whole words are signed whatever their types, which choose only how the sum is scaled and saturated.
 void lowerMultiplyAdd(Emitter &op) {
     const bool negatesProduct = op.hasMinus("a") != op.hasMinus("b"), negatesAddend = op.hasMinus("c");
     const bool isSigned = op.type(1).isSigned() || op.type(2).isSigned() || negatesProduct || negatesAddend;
-    const Type type = isSigned ? s32 : u32;
-    const Value product = (part(op, "a") * part(op, "b")).as(type.withBits(64));
-    const Value c = op["c"].as(type).to(s64);
-    Value result = (negatesProduct ? -product : product) + (negatesAddend ? -c : c) + op.has("po");
-    result = result >> (op.has("shr7") ? 7 : (op.has("shr15") ? 15 : 0));
-    op.write("d", (op.has("sat") ? clampTo(type, result) : result).to(u32));
+    const auto source = [&](std::string_view operand) { return part(op, operand).to(s32).to(s64); };
+    const Value product = source("a") * source("b"), c = source("c");
+    Value sum = (negatesProduct ? -product : product) + (negatesAddend ? -c : c) + op.has("po");
+    if (op.has("shr7") || op.has("shr15"))
+        sum = (sum.as(isSigned ? s64 : u64) >> (op.has("shr7") ? 7 : 15)).as(s64);
+    op.write("d", (op.has("sat") ? clampTo(isSigned ? s32 : u32, sum) : sum).to(u32));
 }
 
 unsigned lanesOf(const Instruction &op) { return op.opcode().back() - '0'; }
@@ -93,7 +111,7 @@ void lowerSimd(Emitter &op) {
             continue;
         Value result = primary(op, source("a", lane), source("b", lane));
         if (op.has("sat"))
-            result = clampTo(resultType(op).withBits(bits), result);
+            result = clampTo(op.type().withBits(bits), result);
         d = op.has("add") ? d + result : merge(d, result, lane * bits, bits);
     }
     op.write("d", d);

@@ -1,4 +1,4 @@
-// wmma (manual 9.7.14.4). The layout of its fragments is unspecified; ours is that of mma.
+// wmma (manual 9.7.14.4). The manual leaves the layout of fragments open, but programs rely on it: ours is the H100's.
 #include "ptx-frontend/families/matrix.h"
 
 #include <algorithm>
@@ -10,9 +10,10 @@ namespace {
 using Role = Fragment::Role;
 
 Fragment fragmentMoved(const Instruction &instruction) {
-    const Role factor = instruction.has("a") ? Role::A : Role::B;
+    const MatrixShape shape(instruction);
+    const Role factor = instruction.has("a") != shape.transposed ? Role::A : Role::B;
     const bool isFactor = instruction.has("a") || instruction.has("b");
-    return {isFactor ? factor : Role::Accumulator, instruction.type(), MatrixShape(instruction)};
+    return {isFactor ? factor : Role::Accumulator, instruction.type(), shape};
 }
 
 // A factor of f16 takes eight registers, whatever its shape.
@@ -28,7 +29,7 @@ struct Pieces {
 
 Pieces locate(Emitter &op) {
     const Fragment fragment = fragmentMoved(op);
-    const bool linesAreContiguous = op.has(fragment.role == Role::B ? "col" : "row");
+    const bool linesAreContiguous = op.has("row") == ((fragment.role != Role::B) != MatrixShape(op).transposed);
     const unsigned bits = fragment.element.bits, perPiece = linesAreContiguous ? std::max(32 / bits, 1U) : 1;
     const unsigned pieceBits = bits * perPiece;
 
@@ -92,7 +93,9 @@ const char *checkProduct(const Instruction &instruction) {
         return instruction.length(operand) == registersOf({role, type, MatrixShape(instruction)});
     };
     const bool sumsFit = fits("c", Role::Accumulator, c) && fits("d", Role::Accumulator, d);
-    return sumsFit && fits("a", Role::A, a) && fits("b", Role::B, b) ? nullptr : wrongLength;
+    const bool swapped = MatrixShape(instruction).transposed;
+    return sumsFit && fits(swapped ? "b" : "a", Role::A, a) && fits(swapped ? "a" : "b", Role::B, b) ? nullptr
+                                                                                                     : wrongLength;
 }
 
 // Before PTX 6.3, .aligned was implied.
