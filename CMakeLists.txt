@@ -29,6 +29,7 @@ add_subdirectory(pack)
 add_subdirectory(codegen/plugin)
 add_subdirectory(libcuda/loader)
 add_subdirectory(libcuda/sampling)
+add_subdirectory(libcuda)
 
 add_subdirectory(pack-builder)
 add_subdirectory(cli)

@@ -1,0 +1,64 @@
+set(api_sources
+    api/context.cpp
+    api/copy.cpp
+    api/device.cpp
+    api/dispatch.cpp
+    api/errors.cpp
+    api/function.cpp
+    api/init.cpp
+    api/jit_options.cpp
+    api/launch.cpp
+    api/memory.cpp
+    api/module.cpp
+    api/stream.cpp
+)
+set(core_sources
+    core/array.cpp
+    core/capture.cpp
+    core/context.cpp
+    core/device.cpp
+    core/graph_memory.cpp
+    core/launch.cpp
+    core/launch_attributes.cpp
+    core/memory.cpp
+    core/module.cpp
+    core/object.cpp
+    core/operation.cpp
+    core/pool.cpp
+    core/stream.cpp
+    core/transfer.cpp
+)
+set(cpu_sources
+    cpu/command.cpp
+    cpu/device_printf.cpp
+    cpu/fault.cpp
+    cpu/host_threads.cpp
+    cpu/kernel_job.cpp
+    cpu/machine.cpp
+    cpu/pages.cpp
+    cpu/services.cpp
+    cpu/transfer.cpp
+    cpu/warp_scheduler.cpp
+    cpu/workers.cpp
+)
+
+set(generate ${MICROCUDA_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/generate_entry_points.py)
+add_custom_command(
+    OUTPUT exports.cpp
+    COMMAND ${generate} boundary ${MICROCUDA_CUDA_INCLUDE_DIR} exports.cpp
+    DEPENDS generate_entry_points.py ${api_sources}
+    VERBATIM)
+add_custom_target(api-coverage
+    COMMAND ${generate} coverage ${MICROCUDA_CUDA_INCLUDE_DIR} ${PROJECT_SOURCE_DIR}/docs/api-coverage.md
+    VERBATIM)
+
+add_library(microcuda-driver SHARED ${api_sources} ${core_sources} ${cpu_sources} ${CMAKE_CURRENT_BINARY_DIR}/exports.cpp)
+set_target_properties(microcuda-driver PROPERTIES
+    OUTPUT_NAME cuda
+    SOVERSION 1
+    LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_libraries(microcuda-driver PRIVATE microcuda-loader microcuda-cuda-headers Threads::Threads)
+# nodelete: our threads and signal handlers outlive a dlclose().
+target_link_options(microcuda-driver PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+    LINKER:-Bsymbolic,--exclude-libs,ALL,-z,defs,-z,nodelete)

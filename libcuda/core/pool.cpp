@@ -1,0 +1,202 @@
+#include "libcuda/core/pool.h"
+
+#include "libcuda/core/device.h"
+#include "libcuda/core/stream.h"
+
+#include <cstring>
+#include <set>
+#include <utility>
+
+namespace microcuda {
+namespace {
+
+using Place = std::pair<CUmemLocationType, CUmemAllocationType>;
+
+struct Pools {
+    std::mutex mutex;
+    std::map<Place, std::shared_ptr<Pool>> defaults, current;
+    std::set<std::shared_ptr<Pool>> withExcess;
+    std::atomic<bool> hasExcess = false;
+};
+
+Pools &pools() {
+    static Pools &pools = *new Pools;
+    return pools;
+}
+
+Place checkedPlace(CUmemLocation location, CUmemAllocationType type) {
+    require(type == CU_MEM_ALLOCATION_TYPE_PINNED || type == CU_MEM_ALLOCATION_TYPE_MANAGED);
+    require(location.type != CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT);
+    if (type != CU_MEM_ALLOCATION_TYPE_MANAGED || location.type != CU_MEM_LOCATION_TYPE_NONE)
+        device::checkLocation(location);
+    return {location.type, type};
+}
+
+bool isReusePolicy(CUmemPool_attribute attribute) {
+    return attribute >= CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES &&
+           attribute <= CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES;
+}
+
+} // namespace
+
+Pool::Pool(const CUmemPoolProps &properties) : properties(properties) {
+    checkedPlace(properties.location, properties.allocType);
+    require(properties.handleTypes == CU_MEM_HANDLE_TYPE_NONE, CUDA_ERROR_NOT_SUPPORTED);
+    require(!properties.win32SecurityAttributes);
+}
+
+std::shared_ptr<Pool> Pool::defaultFor(CUmemLocation location, CUmemAllocationType type) {
+    const std::scoped_lock guard(pools().mutex);
+    std::shared_ptr<Pool> &pool = pools().defaults[checkedPlace(location, type)];
+    if (!pool) {
+        pool = create(CUmemPoolProps{.allocType = type, .location = location});
+        pool->isDefault = true;
+    }
+    return pool;
+}
+
+std::shared_ptr<Pool> Pool::currentFor(CUmemLocation location, CUmemAllocationType type) {
+    std::unique_lock guard(pools().mutex);
+    if (const auto found = pools().current.find(checkedPlace(location, type)); found != pools().current.end())
+        return found->second;
+    guard.unlock();
+    return defaultFor(location, type);
+}
+
+void Pool::makeCurrentFor(CUmemLocation location, CUmemAllocationType type) {
+    const Place place = checkedPlace(location, type);
+    require(place == Place(properties.location.type, properties.allocType));
+    const std::scoped_lock guard(pools().mutex);
+    pools().current[place] = shared();
+}
+
+void Pool::onRetire() {
+    {
+        const std::scoped_lock guard(pools().mutex);
+        std::erase_if(pools().current, [&](const auto &entry) { return entry.second.get() == this; });
+    }
+    const uint64_t nothing = 0;
+    setAttribute(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &nothing);
+    trimTo(nothing);
+}
+
+void Pool::releaseExcess() {
+    if (!pools().hasExcess)
+        return;
+    const std::scoped_lock guard(pools().mutex);
+    pools().hasExcess = false;
+    for (const std::shared_ptr<Pool> &pool : std::exchange(pools().withExcess, {})) {
+        uint64_t threshold = 0;
+        pool->getAttribute(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &threshold);
+        pool->trimTo(threshold);
+    }
+}
+
+CUdeviceptr Pool::allocate(size_t bytes) {
+    if (bytes > Charge::available())
+        trimTo(0);
+    std::shared_ptr<DeviceMemory> block;
+    std::unique_lock guard(mutex);
+    require(properties.maxSize == 0 || bytes <= cpu::roundUp(properties.maxSize, size_t{32} << 20) - used.current,
+            CUDA_ERROR_OUT_OF_MEMORY);
+    const auto fitting = spare.lower_bound(bytes);
+    const bool isReused = fitting != spare.end() && fitting->first / 2 <= bytes;
+    if (isReused) {
+        block = std::move(spare.extract(fitting).mapped());
+    } else {
+        block = std::make_shared<DeviceMemory>(bytes);
+        reserved.add(bytes);
+    }
+    used.add(bytes);
+    guard.unlock();
+    if (isReused)
+        std::memset(block->data(), 0, bytes);
+
+    using enum Allocation::Residence;
+    const auto pinned = properties.location.type == CU_MEM_LOCATION_TYPE_DEVICE ? Device : Host;
+    const AllocationPtr allocation =
+        describeAllocation(Allocation::Origin::Pool,
+                           properties.allocType == CU_MEM_ALLOCATION_TYPE_MANAGED ? Managed : pinned, nullptr, block);
+    allocation->size = bytes;
+    allocation->pool = shared();
+    return addAllocation(allocation);
+}
+
+void Pool::free(const Allocation &allocation, Stream *stream) {
+    {
+        const std::scoped_lock guard(mutex);
+        used.current -= allocation.size;
+    }
+    auto release = [pool = shared(), block = std::static_pointer_cast<DeviceMemory>(allocation.backing)] {
+        pool->keep(block);
+    };
+    if (stream)
+        stream->append(cpu::briefCommand(std::move(release)));
+    else
+        release();
+}
+
+void Pool::keep(std::shared_ptr<DeviceMemory> block) {
+    const std::scoped_lock guard(pools().mutex, mutex);
+    const size_t bytes = block->size();
+    spare.emplace(bytes, std::move(block));
+    pools().withExcess.insert(shared());
+    pools().hasExcess = true;
+}
+
+void Pool::trimTo(uint64_t bytes) {
+    const std::scoped_lock guard(mutex);
+    while (!spare.empty() && reserved.current - spare.begin()->first >= bytes)
+        reserved.current -= spare.extract(spare.begin()).key();
+}
+
+void Pool::getAttribute(CUmemPool_attribute attribute, void *value) {
+    const std::scoped_lock guard(mutex);
+    if (isReusePolicy(attribute)) {
+        *static_cast<int *>(value) = reusePolicies.try_emplace(attribute, 1).first->second;
+        return;
+    }
+    const std::array counters = {releaseThreshold, reserved.current, reserved.high, used.current, used.high};
+    const size_t index = attribute - CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+    require(index < counters.size());
+    *static_cast<uint64_t *>(value) = counters[index];
+}
+
+void Pool::setAttribute(CUmemPool_attribute attribute, const void *value) {
+    const std::scoped_lock guard(pools().mutex, mutex);
+    if (isReusePolicy(attribute)) {
+        reusePolicies[attribute] = *static_cast<const int *>(value) != 0 ? 1 : 0;
+    } else if (attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) {
+        releaseThreshold = *static_cast<const uint64_t *>(value);
+        pools().withExcess.insert(shared());
+        pools().hasExcess = true;
+    } else {
+        require(attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH || attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH);
+        require(*static_cast<const uint64_t *>(value) == 0);
+        Watermark &mark = attribute == CU_MEMPOOL_ATTR_USED_MEM_HIGH ? used : reserved;
+        mark.high = mark.current;
+    }
+}
+
+bool Pool::isAt(CUmemLocation location) const {
+    device::checkLocation(location, CUDA_ERROR_INVALID_DEVICE);
+    return properties.allocType == CU_MEM_ALLOCATION_TYPE_MANAGED ||
+           (location.type == CU_MEM_LOCATION_TYPE_DEVICE) == (properties.location.type == CU_MEM_LOCATION_TYPE_DEVICE);
+}
+
+CUmemAccess_flags Pool::accessFrom(CUmemLocation location) {
+    const std::scoped_lock guard(mutex);
+    return isAt(location) ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : remoteAccess;
+}
+
+void Pool::setAccess(const CUmemAccessDesc &access) {
+    require(access.flags == CU_MEM_ACCESS_FLAGS_PROT_NONE || access.flags == CU_MEM_ACCESS_FLAGS_PROT_READ ||
+            access.flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
+    const std::scoped_lock guard(mutex);
+    if (isAt(access.location))
+        require(access.flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE, CUDA_ERROR_INVALID_DEVICE);
+    else
+        remoteAccess = access.flags;
+}
+
+} // namespace microcuda
