@@ -1,6 +1,10 @@
 add_executable(microcuda
+  element_type.cpp
   info.cpp
+  kernel_argument.cpp
+  launch.cpp
   main.cpp
+  npy.cpp
   pack_build.cpp
   pack_inspect.cpp
   pack_sign.cpp
@@ -9,7 +13,7 @@ add_executable(microcuda
 )
 target_compile_definitions(microcuda PRIVATE MICROCUDA_RELEASE="${PROJECT_VERSION}"
                                              MICROCUDA_CUDA_ROOT="${MICROCUDA_CUDA_ROOT}")
-target_link_libraries(microcuda PRIVATE microcuda-pack-builder nlohmann_json::nlohmann_json)
+target_link_libraries(microcuda PRIVATE microcuda-pack-builder microcuda-cuda-headers nlohmann_json::nlohmann_json)
 # Optimising these two would take longer than all the time they will ever run.
 set_source_files_properties(main.cpp pack_inspect.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

@@ -44,6 +44,15 @@ struct RunOptions {
 };
 int runCommand(const RunOptions &options);
 
+struct LaunchOptions {
+    std::string file, kernel, grid = "1,1,1", block = "1,1,1", outputParameter;
+    std::vector<std::string> parameters, saves;
+    long outputCount = -1; // all
+    unsigned sharedBytes = 0, repeat = 10;
+    bool time = false;
+};
+int launchCommand(const LaunchOptions &options);
+
 struct InfoOptions {};
 int infoCommand(const InfoOptions &options);
 

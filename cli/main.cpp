@@ -97,6 +97,30 @@ void addRun(CLI::App &app, Action &action) {
                    "Examples:\n  microcuda run -- ./program --its-option\n  microcuda run -- make");
 }
 
+CLI::App &addLaunch(CLI::App &app, Action &action) {
+    auto [command, options] = addCommand(app, "launch", "Run one kernel with no host program", launchCommand, action);
+    command.add_option("FILE", options.file, "PTX, or a fatbin or cubin that holds it")->required();
+    addRepeatable(command, "--param", "TYPE:VALUES", options.parameters,
+                  "The next argument: i32:7, f32[]:1,2, f64[1024] for zeros, or @FILE.npy");
+    addRepeatable(command, "--save", "N=FILE", options.saves, "Write array N as .npy, in place of printing");
+    command.option_defaults()->take_last();
+    command.add_option("--kernel", options.kernel, "The entry to run")->type_name("NAME")->required();
+    command.add_option("--grid", options.grid, "Blocks")->type_name("X,Y,Z")->capture_default_str();
+    command.add_option("--block", options.block, "Threads in a block")->type_name("X,Y,Z")->capture_default_str();
+    command.add_option("--shared", options.sharedBytes, "Dynamic shared memory")->type_name("BYTES");
+    command.add_option("--output-param", options.outputParameter, "The array to print (default: 0)")->type_name("N");
+    command.add_option("--output-count", options.outputCount, "Values to print (default: all)")->type_name("N");
+    CLI::Option *time = command.add_flag("--time", options.time, "Repeat the launch, and print its times on stderr");
+    command.add_option("--repeat", options.repeat, "Timed launches after the first")
+        ->type_name("N")
+        ->check(CLI::Range(1, 1'000'000))
+        ->capture_default_str()
+        ->needs(time);
+    command.footer("Types: i8 u8 i16 u16 i32 u32 i64 u64 f16 bf16 f32 f64. The exit status is 1 after any error.\n"
+                   "Example:\n  microcuda launch add.ptx --kernel add --param 'i64[]:1,2,3' --param i64:10 --block 3");
+    return command;
+}
+
 int dispatch(int argc, char **argv) {
     CLI::App app("Runs CUDA programs on the CPU, and seals their kernels into packs.", "microcuda");
     app.set_version_flag("--version", "microcuda " MICROCUDA_RELEASE);
@@ -104,6 +128,7 @@ int dispatch(int argc, char **argv) {
 
     Action action;
     addRun(app, action);
+    const CLI::App &launch = addLaunch(app, action);
     CLI::App &pack = *app.add_subcommand("pack", "Build, check and sign packs")->require_subcommand(1);
     addPackBuild(pack, action);
     addPackVerify(pack, action);
@@ -112,10 +137,14 @@ int dispatch(int argc, char **argv) {
     addPackSign(pack, action);
     addCommand(app, "info", "Show this machine's targets and the settings in force", infoCommand, action);
 
+    // `launch` stands in for warpforth-runner, which has one status for every error.
+    std::vector<const char *> words(argv, argv + argc);
+    if (argc > 0 && std::filesystem::path(argv[0]).filename() == "warpforth-runner")
+        words.insert(words.begin() + 1, "launch");
     try {
-        app.parse(argc, argv);
+        app.parse(static_cast<int>(words.size()), words.data());
     } catch (const CLI::ParseError &problem) {
-        return app.exit(problem) == 0 ? 0 : usageStatus;
+        return app.exit(problem) == 0 ? 0 : launch.parsed() ? failureStatus : usageStatus;
     }
     return action();
 }

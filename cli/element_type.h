@@ -1,0 +1,22 @@
+// The types of the values that `microcuda launch` takes and prints.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace microcuda::cli {
+
+struct ElementType {
+    std::string_view name;      // "f32"
+    std::string_view numpyCode; // "f4"
+    size_t size;
+    std::optional<std::string> (*parse)(std::string_view text); // gives the value's bytes
+    std::string (*format)(const char *bytes);                   // with enough digits to read the same value back
+};
+
+std::span<const ElementType> elementTypes();
+
+} // namespace microcuda::cli

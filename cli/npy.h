@@ -1,0 +1,22 @@
+// NumPy's .npy files, as the documentation of numpy.lib.format defines them.
+#pragma once
+
+#include "cli/element_type.h"
+#include "support/files.h"
+
+#include <vector>
+
+namespace microcuda::cli {
+
+struct Array {
+    const ElementType *type = nullptr;
+    std::vector<size_t> shape;
+    std::string bytes; // little-endian, in C order
+
+    size_t size() const { return bytes.size() / type->size; }
+};
+
+Array readNpy(const Path &path);
+void writeNpy(const Path &path, const Array &array);
+
+} // namespace microcuda::cli
