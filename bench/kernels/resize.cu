@@ -1,6 +1,5 @@
 // Bilinear resize of an RGBA8 image, sampled by the texture unit or by OpenCL's image functions.
-KERNEL void resize(IMAGE source, int width, int height, float step_x, float step_y, GLOBAL uchar4 *RESTRICT out)
-{
+KERNEL void resize(IMAGE source, int width, int height, float step_x, float step_y, GLOBAL uchar4 *RESTRICT out) {
     int x = GLOBAL_X, y = GLOBAL_Y;
     if (x >= width || y >= height)
         return;

@@ -1,5 +1,4 @@
 import numpy as np
-
 from cases import Image, Launch, Output, blocks
 
 

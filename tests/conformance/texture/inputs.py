@@ -14,10 +14,34 @@ COORD, LAYER, LOD, OFFSET, DPDX, DPDY, VALUE = 0, 3, 4, 5, 8, 12, 8
 
 MASK32 = (1 << 32) - 1
 MASK64 = (1 << 64) - 1
-EXTREME_FLOATS = (math.nan, math.inf, -math.inf, -0.0, 1e-40, -1e-40, 1e-10, -1e-10, 1e30, -1e30,
-                  3.4e38, -3.4e38, 2.0**31, -2.0**31, 2.0**32, 2.0**24, 2.0**23 + 1, -2.0**23 - 1,
-                  65536.25, -65536.25, 32768.75, 1000.3, -1000.3, 1.0, -1.0)
-EXTREME_INTS = (2**31 - 1, -2**31, 2**30, 2**27, 2**24 + 1, 65536, 65537, -65536, -65535, 32768, -1)
+EXTREME_FLOATS = (
+    math.nan,
+    math.inf,
+    -math.inf,
+    -0.0,
+    1e-40,
+    -1e-40,
+    1e-10,
+    -1e-10,
+    1e30,
+    -1e30,
+    3.4e38,
+    -3.4e38,
+    2.0**31,
+    -(2.0**31),
+    2.0**32,
+    2.0**24,
+    2.0**23 + 1,
+    -(2.0**23) - 1,
+    65536.25,
+    -65536.25,
+    32768.75,
+    1000.3,
+    -1000.3,
+    1.0,
+    -1.0,
+)
+EXTREME_INTS = (2**31 - 1, -(2**31), 2**30, 2**27, 2**24 + 1, 65536, 65537, -65536, -65535, 32768, -1)
 
 
 class Random:
@@ -85,17 +109,22 @@ def texels(resource, key, level=0):
         if resource.data == "count":
             values = [(i // fmt.channels + i % fmt.channels * 67) % (2 * sign) for i in range(count)]
         else:
-            values = [rng.choice(limits) | sign * rng.bits(1) if rng.bits(1) else rng.bits(fmt.bits)
-                      for _ in range(count)]
+            values = [
+                rng.choice(limits) | sign * rng.bits(1) if rng.bits(1) else rng.bits(fmt.bits) for _ in range(count)
+            ]
         return b"".join(v.to_bytes(fmt.bits // 8, "little") for v in values)
     if resource.data == "unit":
         values = [rng.uniform(-1, 1) for _ in range(count)]
     elif resource.data == "wide":
         values = [math.ldexp(rng.uniform(-1, 1), rng.integer(-10, 10)) for _ in range(count)]
     elif resource.data == "smooth":
-        values = [level / 8 + ((x + 0.5) / width * (c + 1) + (y + 0.5) / height * (4 - c)) / 20
-                  for _ in range(slices) for y in range(height) for x in range(width)
-                  for c in range(fmt.channels)]
+        values = [
+            level / 8 + ((x + 0.5) / width * (c + 1) + (y + 0.5) / height * (4 - c)) / 20
+            for _ in range(slices)
+            for y in range(height)
+            for x in range(width)
+            for c in range(fmt.channels)
+        ]
     else:
         raise ValueError(f"unknown texel pattern {resource.data}")
     return struct.pack(f"<{count}{'e' if fmt.bits == 16 else 'f'}", *values)
@@ -115,7 +144,7 @@ def _float_coordinate(rng, pattern, size, normalized):
         position = rng.choice((0, size, rng.integer(0, size), rng.integer(-2 * size, 3 * size)))
     elif kind < 9:  # a texel centre
         position = rng.integer(-1, size) + 0.5
-    else:           # halfway between two filter weights
+    else:  # halfway between two filter weights
         position = rng.integer(-1, size) + (rng.bits(8) + 0.5) / 256
     word = float_bits(position / size if normalized else position)
     return word + rng.integer(-1, 1) if kind >= 6 and position else word
@@ -153,7 +182,7 @@ def _lod(rng, pattern, levels):
 def _gradients(rng, case):
     """Two perpendicular derivatives whose footprint spans the mipmap chain."""
     resource = case.resource
-    sizes = resource.extent()[:resource.axes]
+    sizes = resource.extent()[: resource.axes]
     major = math.ldexp(rng.uniform(1, 2), rng.integer(-1, resource.levels - 2))
     minor = major / rng.uniform(1, 2 * case.sampler.anisotropy)
     t = rng.uniform(-1, 1) if resource.axes > 1 else 0
@@ -183,21 +212,21 @@ def samples(case, key):
             words[LOD] = _lod(rng, case.coords, resource.levels)
         elif case.op == "tex.grad":
             for at, vector in zip((DPDX, DPDY), _gradients(rng, case), strict=False):
-                words[at:at + len(vector)] = vector
-        sizes = resource.extent(level)[:resource.axes]
+                words[at : at + len(vector)] = vector
+        sizes = resource.extent(level)[: resource.axes]
         if resource.cube:
             coords = _direction(rng, case.coords, sizes[0])
         elif case.integer:
             coords = [_integer_coordinate(rng, case.coords, n) for n in sizes]
         else:
             coords = [_float_coordinate(rng, case.coords, n, case.sampler.normalized) for n in sizes]
-        words[COORD:COORD + len(coords)] = coords
+        words[COORD : COORD + len(coords)] = coords
         if resource.layered:
             beyond = 2 if case.coords in ("mixed", "extreme") and not rng.bits(2) else 0
             words[LAYER] = rng.integer(0, resource.layers - 1 + beyond)
         if case.offset:
             offset = [rng.integer(-8, 7) for _ in sizes] if case.offset == "register" else case.offset
-            words[OFFSET:OFFSET + len(offset)] = offset
+            words[OFFSET : OFFSET + len(offset)] = offset
         result.append([w & MASK32 for w in words])
     return result
 
@@ -207,8 +236,7 @@ def _stored_value(rng, case):
     if case.op != "sust.p":
         return [rng.bits(32) for _ in range(4)]
     if fmt.is_float or fmt.is_norm:
-        return [float_bits(rng.uniform(-1.2, 1.2) if rng.bits(3) else rng.choice(EXTREME_FLOATS))
-                for _ in range(4)]
+        return [float_bits(rng.uniform(-1.2, 1.2) if rng.bits(3) else rng.choice(EXTREME_FLOATS)) for _ in range(4)]
     return [rng.bits(rng.choice((7, 7, 9, 15, 17, 32))) * rng.choice((1, 1, -1)) for _ in range(4)]
 
 
@@ -219,16 +247,21 @@ def accesses(case, key):
     step = 1 if case.formatted else case.lanes * case.lane_bits // 8
     columns = width if case.formatted else width * Format(resource.format).bytes // step
     limits = (columns, height, slices)
-    slots = (COORD, COORD + 1 if resource.axes > 1 else None,
-             COORD + 2 if resource.axes > 2 else LAYER if slices > 1 else None)
+    slots = (
+        COORD,
+        COORD + 1 if resource.axes > 1 else None,
+        COORD + 2 if resource.axes > 2 else LAYER if slices > 1 else None,
+    )
     cells = list(itertools.product(*map(range, limits)))
     if case.op.startswith("sust"):
         ends = [sum(i in (0, n - 1) for i, n in zip(cell, limits, strict=False) if n > 1) for cell in cells]
         order = sorted((rng.bits(32) >> end, cell) for end, cell in zip(ends, cells, strict=False))
-        cells = [cell for _, cell in order[:min(case.count, max(1, len(cells) * 3 // 4))]]
+        cells = [cell for _, cell in order[: min(case.count, max(1, len(cells) * 3 // 4))]]
     else:
-        cells = [[rng.integer(0, n - 1) if rng.bits(2) else rng.choice((0, n - 1)) for n in limits]
-                 for _ in range(case.count)]
+        cells = [
+            [rng.integer(0, n - 1) if rng.bits(2) else rng.choice((0, n - 1)) for n in limits]
+            for _ in range(case.count)
+        ]
     result = []
     for cell in cells:
         words = [0] * SAMPLE_WORDS
@@ -242,7 +275,7 @@ def accesses(case, key):
                 elif index == 0 and slot != LAYER:
                     index -= distance
             words[slot] = index * step if slot == COORD else index
-        words[VALUE:VALUE + 4] = _stored_value(rng, case)
+        words[VALUE : VALUE + 4] = _stored_value(rng, case)
         result.append([w & MASK32 for w in words])
     return result
 

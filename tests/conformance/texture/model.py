@@ -181,16 +181,18 @@ class Texture:
         fmt = spec.Format(self.resource.format)
         self.channels = [Channel(fmt, i, case) for i in range(fmt.channels)]
         self.border = [c.border(colour) for c, colour in zip(self.channels, self.sampler.border, strict=False)]
-        self.levels = [self._decode(fmt, inputs.texels(self.resource, key, level))
-                       for level in range(self.resource.levels)]
-        self.modes = [mode if self.sampler.normalized or mode == "border" else "clamp"
-                      for mode in self.sampler.modes]
+        self.levels = [
+            self._decode(fmt, inputs.texels(self.resource, key, level)) for level in range(self.resource.levels)
+        ]
+        self.modes = [mode if self.sampler.normalized or mode == "border" else "clamp" for mode in self.sampler.modes]
 
     @staticmethod
     def _decode(fmt, data):
         if fmt.packed:
-            return [[v << 6 | v >> 4 for v in (word & 1023, word >> 10 & 1023, word >> 20 & 1023)]
-                    + [(word >> 30) * 0x5555] for word, in struct.iter_unpack("<I", data)]
+            return [
+                [v << 6 | v >> 4 for v in (word & 1023, word >> 10 & 1023, word >> 20 & 1023)] + [(word >> 30) * 0x5555]
+                for (word,) in struct.iter_unpack("<I", data)
+            ]
         return list(struct.iter_unpack(f"<{fmt.channels}{STRUCT_CODES[fmt.type.replace('norm', '')]}", data))
 
     def _texel(self, level, layer, indices):
@@ -208,10 +210,10 @@ class Texture:
 
     def _position(self, coordinate, size, level):
         """A coordinate in texels, as an exact fraction."""
-        coordinate = 0.0 if math.isnan(coordinate) else clamp(flush(coordinate), -2.0**40, 2.0**40)
+        coordinate = 0.0 if math.isnan(coordinate) else clamp(flush(coordinate), -(2.0**40), 2.0**40)
         if not self.sampler.normalized:
             return Fraction(coordinate)
-        longest = max(self.resource.extent(level)[:self.resource.axes])
+        longest = max(self.resource.extent(level)[: self.resource.axes])
         scale = 1 << 21 + (longest > 8192) + (longest > 65536)
         return Fraction(math.floor(coordinate * scale) * size, scale)
 
@@ -237,18 +239,21 @@ class Texture:
             y = b = 0
         planes = [((), weight)]
         if depth:
-            (z, c), = depth
+            ((z, c),) = depth
             planes = zip(((z,), (z + 1,)), split(weight, c, False), strict=False)
         for z, plane in planes:
-            yield [(w, self._texel(level, layer, (x + i, y + j, *z)))
-                   for i, column in enumerate(split(plane, a, True))
-                   for j, w in enumerate(split(column, b, i == 1))]
+            yield [
+                (w, self._texel(level, layer, (x + i, y + j, *z)))
+                for i, column in enumerate(split(plane, a, True))
+                for j, w in enumerate(split(column, b, i == 1))
+            ]
 
     def _gradient_lod(self, row):
         """The textbook formula. The hardware only approximates it."""
-        sizes = self.resource.extent()[:self.resource.axes]
-        minor, major = sorted(math.hypot(*(bits_float(w) * n for w, n in zip(row[at:], sizes, strict=False)))
-                              for at in (DPDX, DPDY))
+        sizes = self.resource.extent()[: self.resource.axes]
+        minor, major = sorted(
+            math.hypot(*(bits_float(w) * n for w, n in zip(row[at:], sizes, strict=False))) for at in (DPDX, DPDY)
+        )
         return math.log2(max(minor, major / self.sampler.anisotropy))
 
     def _lod(self, row):
@@ -263,31 +268,41 @@ class Texture:
         resource, sampler = self.resource, self.sampler
         layer = min(row[LAYER], resource.layers - 1)
         # An unlayered 1D texture is a 2D texture of height 1, sampled at y = 0.
-        coords = [bits_float(w) for w in row[COORD:COORD + (3 if resource.cube else max(resource.axes, 2))]]
-        offsets = [signed(w) for w in row[OFFSET:OFFSET + 3]]
+        coords = [bits_float(w) for w in row[COORD : COORD + (3 if resource.cube else max(resource.axes, 2))]]
+        offsets = [signed(w) for w in row[OFFSET : OFFSET + 3]]
         if resource.cube:
             face, *coords = cube_face(*coords)
             layer = 6 * layer + face
         if self.case.op.startswith("tld4"):
             (x, _), (y, _) = self._footprint(0, coords, offsets, True)
             index = "rgba".index(self.case.op[-1])
-            return [self.channels[index].gather(self._texel(0, layer, at)[index])
-                    for at in ((x, y + 1), (x + 1, y + 1), (x + 1, y), (x, y))]
+            return [
+                self.channels[index].gather(self._texel(0, layer, at)[index])
+                for at in ((x, y + 1), (x + 1, y + 1), (x + 1, y), (x, y))
+            ]
         lod = self._lod(row)
         level, fraction = divmod(lod, ONE) if sampler.mip_linear else (lod + 128 >> 8, 0)
-        quads = [quad for i, weight in enumerate((ONE - fraction, fraction)) if weight
-                 for quad in self._quads(level + i, weight, layer, coords, offsets)]
+        quads = [
+            quad
+            for i, weight in enumerate((ONE - fraction, fraction))
+            if weight
+            for quad in self._quads(level + i, weight, layer, coords, offsets)
+        ]
         if not self.case.filtered:
             return [channel.point(value) for channel, value in zip(self.channels, quads[0][0][1], strict=False)]
-        return [channel.blend([[(w, texel[i]) for w, texel in quad] for quad in quads])
-                for i, channel in enumerate(self.channels)]
+        return [
+            channel.blend([[(w, texel[i]) for w, texel in quad] for quad in quads])
+            for i, channel in enumerate(self.channels)
+        ]
 
 
 def errors(case, key, output):
     """The model's error on each sample of a recording."""
     texture = Texture(case, key)
-    return [max(map(compare.distance, texture.sample(row), compare.values(case.result, words)))
-            for row, words in zip(inputs.samples(case, key), compare.quads(output), strict=False)]
+    return [
+        max(map(compare.distance, texture.sample(row), compare.values(case.result, words)))
+        for row, words in zip(inputs.samples(case, key), compare.quads(output), strict=False)
+    ]
 
 
 def main():

@@ -67,7 +67,10 @@ class Worker:
         """Returns (output, None) or (None, reason)."""
         self.process = self.process or subprocess.Popen(
             [sys.executable, HERE / "run.py", "--worker", "--lib", self.args.lib, "--cases", self.args.cases],
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+        )
         try:
             reply = self._ask(name)
         except subprocess.TimeoutExpired:
