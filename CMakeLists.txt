@@ -32,6 +32,7 @@ add_subdirectory(libcuda/sampling)
 add_subdirectory(libcuda)
 
 add_subdirectory(pack-builder)
+add_subdirectory(libcudart)
 add_subdirectory(cli)
 
 add_subdirectory(tests)

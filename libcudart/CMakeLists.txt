@@ -9,12 +9,15 @@ add_custom_command(
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
     VERBATIM)
 
-add_library(cudart SHARED ${sources} ${CMAKE_CURRENT_BINARY_DIR}/exports.cpp)
+add_library(microcuda-runtime SHARED ${sources} ${CMAKE_CURRENT_BINARY_DIR}/exports.cpp)
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/exports.cpp
     PROPERTIES COMPILE_OPTIONS -Wno-deprecated-declarations)
-set_target_properties(cudart PROPERTIES SOVERSION 13 LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_include_directories(cudart PRIVATE ${PROJECT_BINARY_DIR})
-target_link_libraries(cudart PRIVATE cuda microcuda-cuda-headers microcuda-support)
+set_target_properties(microcuda-runtime PROPERTIES
+    OUTPUT_NAME cudart
+    SOVERSION 13
+    LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_include_directories(microcuda-runtime PRIVATE ${PROJECT_BINARY_DIR})
+target_link_libraries(microcuda-runtime PRIVATE microcuda-driver microcuda-cuda-headers microcuda-support)
 # nodelete: the primary contexts stay retained, and an exit handler stays registered, for the life of the process.
-target_link_options(cudart PRIVATE
+target_link_options(microcuda-runtime PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-Bsymbolic LINKER:-z,defs LINKER:-z,nodelete)
