@@ -1,0 +1,31 @@
+add_library(microcuda-codegen STATIC
+  analysis/control_flow.cpp
+  analysis/regions.cpp
+  analysis/shape.cpp
+  analysis/shape_analysis.cpp
+  analysis/shape_rules.cpp
+  ir.cpp
+  passes.cpp
+  pipeline.cpp
+  scalar/arithmetic.cpp
+  scalar/calls.cpp
+  scalar/context.cpp
+  scalar/memory_layout.cpp
+  scalar/normal_form.cpp
+  scalar/pointers.cpp
+  scalar/polling.cpp
+  wide/address.cpp
+  wide/atomics.cpp
+  wide/calls.cpp
+  wide/collectives.cpp
+  wide/entry_points.cpp
+  wide/instructions.cpp
+  wide/lanes.cpp
+  wide/linearise.cpp
+  wide/memory.cpp
+  wide/operations.cpp
+  wide/run_blocks.cpp
+  wide/slots.cpp
+  wide/step_warp.cpp
+)
+target_link_libraries(microcuda-codegen PUBLIC microcuda-ptx-frontend PRIVATE microcuda-llvm microcuda-support)

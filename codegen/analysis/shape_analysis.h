@@ -1,0 +1,58 @@
+// Finds the shape of every value, and with it the branches at which lanes may disagree and the kernel's regions.
+// Each of the three depends on the others, so they are refined together. The IR is not changed.
+#pragma once
+
+#include "codegen/analysis/regions.h"
+#include "codegen/analysis/shape.h"
+
+#include <llvm/ADT/SetVector.h>
+
+#include <set>
+
+namespace microcuda::codegen {
+
+class ShapeAnalysis {
+public:
+    // `threads` is the most that a block can have.
+    ShapeAnalysis(const ControlFlow &flow, unsigned lanes, unsigned threads);
+
+    Shape shapeOf(Value *value) const;
+
+    // The shape in which other regions find the value. Lanes that pass through a split region at different times
+    // each keep a value of their own.
+    Shape savedShapeOf(Instruction *value) const;
+
+    bool isDivergent(const Loop *loop) const { return divergentLoops.contains(loop); }
+
+    // If the value depends only on the launch and the thread's position: the number of operations that compute it.
+    std::optional<unsigned> costToRecompute(const Value *value) const;
+
+    const ControlFlow &flow;
+    const unsigned lanes;
+    Regions regions;
+
+private:
+    struct Invariant {
+        unsigned cost;
+        bool dependsOnThread;
+    };
+
+    void findInvariant(const Instruction &instruction);
+    void propagate();
+    void schedule(Value *value);
+    Shape shapeIn(Value *value, const BasicBlock *user) const;
+    Shape derive(Instruction &instruction) const;
+    Shape derive(PHINode &phi) const;
+    void diverge(BasicBlock *branch);
+
+    std::vector<Instruction *> order;
+    DenseMap<const Value *, unsigned> positions;
+    std::set<unsigned> pending;
+    DenseMap<const Value *, Shape> shapes;
+    DenseMap<const Value *, Invariant> invariants;
+    SetVector<BasicBlock *> divergentBranches;
+    SmallPtrSet<const Loop *, 8> divergentLoops;
+    SmallPtrSet<const BasicBlock *, 16> divergentJoins;
+};
+
+} // namespace microcuda::codegen

@@ -1,0 +1,48 @@
+// A kernel on its way through the pipeline.
+#pragma once
+
+#include "pack/description.h"
+#include "pack/target.h"
+
+#include <string>
+
+namespace llvm {
+class Function;
+class Module;
+class TargetMachine;
+} // namespace llvm
+
+namespace microcuda::codegen {
+
+struct Kernel {
+    llvm::Module &module;
+    llvm::Function *function; // what one thread does, until widening replaces it with the entry point
+    CpuTarget target;
+    llvm::TargetMachine &machine;
+    KernelVariant variant; // the stages fill in what they decide
+};
+
+// The parameters that bindContext gives the per-thread function.
+enum KernelArgument : uint8_t {
+    LaunchArgument, // const McLaunch *
+    FrameArgument,  // McFrame *
+    SharedArgument, // where addresses in the shared space count from
+    LocalArgument,  // likewise for the local space: the part of McFrame::local that belongs to the warp
+    ThreadArgument, // the linear index in the block
+    BlockXArgument,
+    BlockYArgument,
+    BlockZArgument,
+    KernelArgumentCount,
+};
+
+constexpr unsigned maxBlockThreads = 1024;
+
+// The number of threads in each block of the class, or 0 if that is not known before the launch.
+constexpr unsigned exactThreads(const BlockClass &blocks) {
+    return blocks.kind == BlockClass::Kind::Exact ? blocks.shape[0] * blocks.shape[1] * blocks.shape[2] : 0;
+}
+
+// Marks a call whose result the lanes share, so that one of them makes it for all.
+constexpr const char *oncePerWarpAttribute = "once-per-warp";
+
+} // namespace microcuda::codegen

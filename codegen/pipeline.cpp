@@ -1,0 +1,108 @@
+#include "codegen/pipeline.h"
+
+#include "codegen/passes.h"
+#include "codegen/scalar/stages.h"
+#include "codegen/wide/entry_points.h"
+#include "support/error.h"
+#include "support/log.h"
+#include "support/settings.h"
+
+#include <llvm/IR/Verifier.h>
+#include <llvm/Target/TargetMachine.h>
+
+#include <chrono>
+
+namespace microcuda::codegen {
+namespace {
+
+void simplify(Kernel &kernel) {
+    runPasses(*kernel.function, "early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce");
+}
+
+void structureLoops(Kernel &kernel) {
+    runPasses(*kernel.function, "lower-switch,unreachableblockelim,fix-irreducible,loop-simplify");
+}
+
+void closeLoops(Kernel &kernel) { runPasses(*kernel.function, "adce,loop-simplify,lcssa"); }
+
+void tidy(Kernel &kernel) {
+    const char *e = getenv("MC_TIDY");
+    runPasses(*kernel.function,
+              e ? e : "unreachableblockelim,mem2reg,early-cse,simplifycfg,jump-threading,adce,simplifycfg",
+              &kernel.machine);
+}
+
+struct Stage {
+    std::string_view name;
+    void (*run)(Kernel &);
+};
+
+constexpr Stage stages[] = {
+    {"inline-calls", inlineCalls},
+    {"flatten-recursion", flattenRecursion},
+    {"bind-context", bindContext},
+    {"outline-atomic-updates", outlineAtomicUpdates}, // from here on, a call means scalar code
+    {"adapt-arithmetic", adaptArithmetic},
+    {"recover-pointers", recoverPointers}, // before anything disguises the arithmetic on addresses
+    {"lay-out-memory", layOutMemory},
+    {"simplify", simplify},
+    {"structure-loops", structureLoops},
+    {"yield-in-polling-loops", yieldInPollingLoops},
+    {"normalise", normalise},
+    {"close-loops", closeLoops},
+    {"widen", widen},
+    {"tidy", tidy},
+};
+
+// MICROCUDA_DUMP names a stage, or is `all`: the IR after it is printed, and checked.
+void runStages(Kernel &kernel) {
+    const std::string dumped = setting("DUMP").value_or("");
+    for (const Stage &stage : stages) {
+        const auto start = std::chrono::steady_clock::now();
+        stage.run(kernel);
+        const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
+        const bool dumps = dumped == stage.name || dumped == "all";
+        if (dumps)
+            errs() << fmt::format("; {} after {} ({:.1f} ms)\n", kernel.variant.kernel, stage.name, time.count())
+                   << kernel.module;
+        // The back end would take the process down over malformed IR, so what goes to it is always checked.
+        std::string problem;
+        if (raw_string_ostream stream(problem); (dumps || stage.run == widen) && verifyModule(kernel.module, &stream))
+            fail(ErrorCode::Unknown, "internal compiler error in kernel {} after {}: {}; please report this",
+                 kernel.variant.kernel, stage.name, StringRef(problem).split('\n').first.str());
+    }
+}
+
+} // namespace
+
+CompiledKernel compileKernel(const ptx::Program &program, std::string_view name, BlockClass blocks, CpuTarget target,
+                             const std::string &symbol) {
+    LLVMContext context;
+    context.setDiscardValueNames(!setting("DUMP"));
+    const std::unique_ptr<Module> module = ptx::lowerKernel(program, name, context);
+    const std::unique_ptr<TargetMachine> machine = createMachine(target);
+    Kernel kernel = {
+        *module, module->getFunction(ptx::kernelFunctionName), target, *machine, {std::string(name), symbol, blocks}};
+    runStages(kernel);
+    return {kernel.variant, emitObject(*module, *machine)};
+}
+
+std::vector<BlockClass> coveringBlockClasses(const ptx::Program &program, std::string_view name) {
+    const KernelDescription &kernel =
+        *std::ranges::find(ptx::describe(program).kernels, name, &KernelDescription::name);
+    if (kernel.requiredBlock != Dim3{})
+        return {{BlockClass::Kind::Exact, kernel.requiredBlock}};
+
+    LLVMContext context;
+    const std::unique_ptr<Module> module = ptx::lowerKernel(program, name, context);
+    bool usesRows = false;
+    for (Function &function : *module)
+        for (const CallInst *call : instructionsOf<CallInst>(function))
+            usesRows |= primitiveOf(call) == Primitive::ThreadId && constantOperand(*call, 0) != 0;
+    const auto rows = [](uint32_t multiple) { return BlockClass{BlockClass::Kind::Rows, {multiple, 1, 1}}; };
+    if (usesRows)
+        return {rows(32), rows(16), rows(8), rows(1)};
+    return {rows(32), {BlockClass::Kind::Line}, rows(1)};
+}
+
+} // namespace microcuda::codegen

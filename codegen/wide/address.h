@@ -1,0 +1,27 @@
+// Where the lanes of a load, store or atomic operation go.
+#pragma once
+
+#include "codegen/wide/lanes.h"
+
+namespace microcuda::codegen {
+
+// A pointer, as a value and a constant added to it. Accesses that share the value share its arithmetic.
+struct Displaced {
+    Value *value;
+    int64_t bytes;
+};
+// Looks through an instruction only if it `isAtHand`, which says that its operands are too.
+Displaced splitDisplacement(Value *pointer, function_ref<bool(Instruction &)> isAtHand);
+
+struct Address {
+    Wide value;
+    int64_t displacement;
+    // Where a shared or local address counts from; null for a generic one. Only the thread that runs the block
+    // touches such memory, and it has margins, so idle lanes may read it and write back what they read.
+    Value *window;
+
+    // The pointer for one lane's `number`, which may also be a vector of them.
+    Value *pointer(Lanes &lanes, Value *number, int64_t offset = 0) const;
+};
+
+} // namespace microcuda::codegen

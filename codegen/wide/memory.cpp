@@ -1,0 +1,303 @@
+// Picks, from the shape of the address, the cheapest way to move each lane's record:
+//
+//  - Where the lanes lie at known offsets from a base, a few vector accesses cover them, with a shuffle if they are
+//    not in lane order. That needs all lanes active, or a masked instruction, or a window, where idle lanes do no harm.
+//  - Otherwise a gather or a scatter, if the CPU has one.
+//  - Otherwise, and whenever a run-time check on the first way fails, a loop over the active lanes.
+//
+// In between, records are one vector, lane after lane.
+#include "codegen/wide/memory.h"
+
+#include "codegen/analysis/shape_rules.h"
+
+#include <llvm/Analysis/VectorUtils.h>
+
+#include <bit>
+
+namespace microcuda::codegen {
+namespace {
+
+// Elements that are read for each one that is wanted, at most.
+constexpr unsigned sparsestLoad = 4;
+
+// Each element of a vector access is indivisible, so fences alone give it the order of an atomic access. A fence
+// for this thread alone emits nothing, and keeps LLVM from merging or moving the access.
+void fenceBefore(Lanes &lanes, AtomicOrdering order) {
+    if (order != AtomicOrdering::NotAtomic)
+        lanes.CreateFence(AtomicOrdering::AcquireRelease,
+                          isReleaseOrStronger(order) ? SyncScope::System : SyncScope::SingleThread);
+}
+
+void fenceAfter(Lanes &lanes, AtomicOrdering order) {
+    if (isAcquireOrStronger(order))
+        lanes.CreateFence(order);
+}
+
+// Lanes that one vector access covers.
+struct Piece {
+    unsigned firstLane, lanes;
+    int64_t offset;           // from the group's base
+    unsigned span;            // in elements
+    SmallVector<int> sources; // for each element of the lanes' records, where it is in the span
+
+    bool isInOrder() const { return sources.size() == span && ShuffleVectorInst::isIdentityMask(sources, span); }
+};
+
+class Access {
+public:
+    Access(Lanes &lanes, Type *element, unsigned fields, bool isAtomic, const Address &address, Value *mask)
+        : lanes(lanes), element(element), size(element->getPrimitiveSizeInBits() / 8), fields(fields),
+          isWholeAtomic(isAtomic && size > 8), address(address), shape(address.value.shape), mask(mask) {}
+
+    Value *load() {
+        if (!hasKnownOffsets())
+            return canGather() ? gather() : loadByLane();
+        plan(/*mayHaveGaps=*/true);
+        const bool ignoresMask = idleLanesAreHarmless();
+        const bool isMasked =
+            !ignoresMask && areInOrder() && (lanes.hasMaskRegisters() || (lanes.hasGathers() && size >= 4));
+        if (!ignoresMask && !isMasked && !Lanes::isFull(mask) && canGather())
+            return lanes.ifLikely(isRegular(true), [&] { return loadPieces(false); }, [&] { return gather(); });
+        return lanes.ifLikely(
+            isRegular(!ignoresMask && !isMasked), [&] { return loadPieces(isMasked); }, [&] { return loadByLane(); });
+    }
+
+    void store(Value *records) {
+        const auto byLane = [&]() -> Value * {
+            storeByLane(records);
+            return nullptr;
+        };
+        if (!hasKnownOffsets()) {
+            if (canGather() && lanes.hasMaskRegisters())
+                lanes.CreateMaskedScatter(records, pointers(), Align(size), lanes.flagsOf(mask));
+            else
+                byLane();
+            return;
+        }
+        plan(/*mayHaveGaps=*/false);
+        // AVX2 has a masked store too, but on AMD's processors it is no faster than the loop.
+        const bool isMasked = areInOrder() && (lanes.hasMaskRegisters() || idleLanesAreHarmless());
+        const auto byPiece = [&]() -> Value * {
+            for (const Piece &piece : pieces)
+                storePiece(piece, records, isMasked);
+            return nullptr;
+        };
+        lanes.ifLikely(isRegular(!isMasked), byPiece, byLane);
+    }
+
+private:
+    Type *vectorOf(unsigned elements) const { return FixedVectorType::get(element, elements); }
+    Align alignment() const { return Align(std::min(size, 8U)); }
+    bool hasKnownOffsets() const { return !shape.isVarying() && !shape.index && size <= 8; }
+    bool canGather() const { return lanes.hasGathers() && fields == 1 && (size == 4 || size == 8); }
+    bool areInOrder() const {
+        return fields == 1 && all_of(pieces, [](const Piece &piece) { return piece.isInOrder() && piece.lanes >= 4; });
+    }
+
+    bool idleLanesAreHarmless() const {
+        const auto [least, most] = std::ranges::minmax(shape.offsets);
+        return address.window && shape.wraps.empty() && most - least + size * fields <= McFrameMargin;
+    }
+
+    // Whether no active lane wrapped and, if that is asked for, all are active.
+    Value *isRegular(bool needsAllLanes) {
+        Value *irregular = needsAllLanes ? lanes.CreateNot(mask) : lanes.noLanes();
+        for (Value *wrapped : address.value.wrapMasks())
+            irregular = lanes.CreateOr(irregular, wrapped);
+        return lanes.CreateIsNull(irregular);
+    }
+
+    void plan(bool mayHaveGaps) {
+        for (unsigned first = 0; first < lanes.count; first += shape.group)
+            cover(first, shape.group, mayHaveGaps);
+    }
+
+    void cover(unsigned first, unsigned count, bool mayHaveGaps) {
+        const ArrayRef<int64_t> offsets = ArrayRef(shape.offsets).slice(first, count);
+        const auto [least, most] = std::ranges::minmax(offsets);
+        const uint64_t span = (static_cast<uint64_t>(most) - least) / size + fields;
+        if (span <= sparsestLoad * count * fields &&
+            all_of(offsets, [&](int64_t at) { return (at - least) % size == 0; })) {
+            Piece piece = {first, count, least, static_cast<unsigned>(span)};
+            for (const int64_t at : offsets)
+                append_range(piece.sources, seq<int>((at - least) / size, (at - least) / size + fields));
+            const size_t used = SmallDenseSet<int, McWarpSize>(from_range, piece.sources).size();
+            // A gap lies between two addresses that are read, and is far smaller than a page.
+            if (used == span || (mayHaveGaps && count <= Shape::smallestGroup && span <= sparsestLoad * used)) {
+                pieces.push_back(piece);
+                return;
+            }
+        }
+        cover(first, count / 2, mayHaveGaps);
+        cover(first + count / 2, count / 2, mayHaveGaps);
+    }
+
+    // With `mayBeIdle`, the piece's group may have no active lane, and then its base means nothing.
+    Value *pointerTo(const Piece &piece, bool mayBeIdle) {
+        const unsigned group = piece.firstLane / shape.group;
+        Value *base = address.value.parts[group];
+        if (mayBeIdle && shape.groups() > 1) {
+            Value *isIdle = lanes.CreateIsNull(lanes.lanesFrom(mask, group * shape.group, shape.group));
+            base = lanes.CreateSelect(isIdle, ConstantInt::getSigned(base->getType(), -address.displacement), base);
+        }
+        return address.pointer(lanes, base, piece.offset);
+    }
+
+    Value *loadPieces(bool isMasked) {
+        SmallVector<Value *> loaded;
+        for (const Piece &piece : pieces) {
+            Type *type = vectorOf(piece.span);
+            Value *pointer = pointerTo(piece, idleLanesAreHarmless());
+            Value *span =
+                isMasked && !Lanes::isFull(mask)
+                    ? lanes.CreateMaskedLoad(type, pointer, alignment(), flagsOf(piece), Constant::getNullValue(type))
+                    : static_cast<Value *>(lanes.CreateAlignedLoad(type, pointer, alignment()));
+            loaded.push_back(piece.isInOrder() ? span : lanes.CreateShuffleVector(span, piece.sources));
+            // Halves join as soon as both are there, since only vectors of one length can be concatenated.
+            while (loaded.size() > 1 && loaded.back()->getType() == loaded.end()[-2]->getType()) {
+                Value *second = loaded.pop_back_val();
+                loaded.back() = lanes.concatenate({loaded.back(), second});
+            }
+        }
+        return loaded[0];
+    }
+
+    Value *flagsOf(const Piece &piece) {
+        return lanes.CreateShuffleVector(lanes.flagsOf(mask), createSequentialMask(piece.firstLane, piece.lanes, 0));
+    }
+
+    void storePiece(const Piece &piece, Value *records, bool isMasked) {
+        SmallVector<int> writers(piece.span);
+        for (auto [index, source] : enumerate(piece.sources))
+            writers[source] = piece.firstLane * fields + index;
+        Value *span = lanes.CreateShuffleVector(records, writers);
+        const bool isPartial = isMasked && !Lanes::isFull(mask);
+        if (isPartial && lanes.hasMaskRegisters()) {
+            lanes.CreateMaskedStore(span, pointerTo(piece, false), alignment(), flagsOf(piece));
+            return;
+        }
+        Value *pointer = pointerTo(piece, isPartial);
+        if (isPartial) {
+            Value *old = lanes.CreateAlignedLoad(span->getType(), pointer, alignment());
+            span = lanes.CreateSelect(flagsOf(piece), span, old);
+        }
+        lanes.CreateAlignedStore(span, pointer, alignment());
+    }
+
+    // Where it can, as a scalar base and 32-bit indices, which gather twice as many lanes at once.
+    Value *pointers() {
+        const int64_t scale = shape.index ? shape.index->scale : 0;
+        if (scale < 1 || scale > 8 || !std::has_single_bit<uint64_t>(scale) || shape.groups() > 1)
+            return address.pointer(lanes, lanes.vectorOf(address.value));
+        Value *indices = address.value.parts.back();
+        const int64_t bias = shape.index->isSigned ? 0 : 1LL << 31;
+        if (bias != 0)
+            indices = lanes.CreateXor(indices, bias);
+        return lanes.CreateGEP(lanes.getIntNTy(scale * 8), address.pointer(lanes, address.value.parts[0], bias * scale),
+                               indices);
+    }
+
+    Value *gather() {
+        Type *type = vectorOf(lanes.count);
+        Value *all = pointers();
+        return lanes.CreateMaskedGather(type, all, alignment(), lanes.flagsOf(mask), Constant::getNullValue(type));
+    }
+
+    // Copies each active lane's record between memory and `buffer`.
+    void copyByLane(Value *buffer, bool toMemory) {
+        Type *record = fields == 1 ? element : vectorOf(fields);
+        const Align aligned = isWholeAtomic ? Align(size) : alignment();
+        lanes.forEachLane(mask, address.value, [&](Value *lane, ArrayRef<Value *> own) {
+            Value *memory = address.pointer(lanes, own[0]);
+            Value *slot =
+                lanes.CreateGEP(ArrayType::get(element, fields), buffer, lanes.CreateZExt(lane, lanes.getInt64Ty()));
+            LoadInst *load = lanes.CreateAlignedLoad(record, toMemory ? slot : memory, aligned);
+            StoreInst *store = lanes.CreateAlignedStore(load, toMemory ? memory : slot, aligned);
+            if (isWholeAtomic && toMemory)
+                store->setAtomic(AtomicOrdering::Monotonic);
+            else if (isWholeAtomic)
+                load->setAtomic(AtomicOrdering::Monotonic);
+        });
+    }
+
+    Value *loadByLane() {
+        copyByLane(lanes.scratch(1), false);
+        return lanes.CreateAlignedLoad(vectorOf(lanes.count * fields), lanes.scratch(1), Lanes::vectorAlignment);
+    }
+
+    void storeByLane(Value *records) {
+        lanes.CreateAlignedStore(records, lanes.scratch(1), Lanes::vectorAlignment);
+        copyByLane(lanes.scratch(1), true);
+    }
+
+    Lanes &lanes;
+    Type *element;
+    unsigned size;
+    unsigned fields;
+    bool isWholeAtomic;
+    const Address &address;
+    const Shape &shape;
+    Value *mask;
+    SmallVector<Piece, 4> pieces;
+};
+
+} // namespace
+
+Wide widenUniformLoad(Lanes &lanes, LoadInst &load, const Address &address, const Shape &shape, Value *mask) {
+    Wide result = {shape, withoutPointers(load.getType(), load.getDataLayout())};
+    fenceBefore(lanes, load.getOrdering());
+    for (unsigned first = 0; first < lanes.count; first += shape.group) {
+        Value *pointer = address.pointer(lanes, lanes.baseOf(address.value, first));
+        if (shape.groups() > 1 && !Lanes::isFull(mask))
+            pointer = lanes.CreateSelect(lanes.CreateIsNull(lanes.lanesFrom(mask, first, shape.group)),
+                                         lanes.scratch(0), pointer);
+        LoadInst *scalar = lanes.CreateAlignedLoad(result.type, pointer, load.getAlign());
+        scalar->copyMetadata(load, LLVMContext::MD_invariant_load);
+        if (load.isAtomic())
+            scalar->setAtomic(AtomicOrdering::Monotonic);
+        result.parts.push_back(scalar);
+    }
+    fenceAfter(lanes, load.getOrdering());
+    return result;
+}
+
+SmallVector<Wide, 4> widenLoad(Lanes &lanes, LoadInst &first, ArrayRef<Type *> fields, const Address &address,
+                               Value *mask) {
+    fenceBefore(lanes, first.getOrdering());
+    Value *records = Access(lanes, fields[0], fields.size(), first.isAtomic(), address, mask).load();
+    fenceAfter(lanes, first.getOrdering());
+
+    SmallVector<Wide, 4> values;
+    for (auto [index, type] : enumerate(fields)) {
+        Value *field = fields.size() == 1
+                           ? records
+                           : lanes.CreateShuffleVector(records, createStrideMask(index, fields.size(), lanes.count));
+        values.push_back(lanes.varying(lanes.CreateBitCast(field, lanes.vectorType(type))));
+    }
+    return values;
+}
+
+void widenStore(Lanes &lanes, StoreInst &first, ArrayRef<Wide> fields, const Address &address, Value *mask) {
+    fenceBefore(lanes, first.getOrdering());
+    if (fields.size() == 1 && address.value.shape.isUniform()) {
+        // Of lanes that store to one place, any may win.
+        Value *value = fields[0].parts[0];
+        if (!fields[0].shape.isUniform())
+            value = lanes.CreateExtractElement(lanes.vectorOf(fields[0]), lanes.firstLane(mask));
+        StoreInst *scalar =
+            lanes.CreateAlignedStore(value, address.pointer(lanes, address.value.parts[0]), first.getAlign());
+        if (first.isAtomic())
+            scalar->setAtomic(AtomicOrdering::Monotonic);
+    } else {
+        SmallVector<Value *, 4> vectors;
+        for (const Wide &field : fields)
+            vectors.push_back(lanes.CreateBitCast(lanes.vectorOf(field), lanes.vectorType(fields[0].type)));
+        Value *records = lanes.concatenate(vectors);
+        if (fields.size() > 1)
+            records = lanes.CreateShuffleVector(records, createInterleaveMask(lanes.count, fields.size()));
+        Access(lanes, fields[0].type, fields.size(), first.isAtomic(), address, mask).store(records);
+    }
+    fenceAfter(lanes, first.getOrdering());
+}
+
+} // namespace microcuda::codegen
