@@ -6,11 +6,38 @@ add_library(microcuda-ptx-frontend STATIC
     float_formats.cpp
     float_operation.cpp
     fusion.cpp
+    frontend.cpp
+    linker.cpp
     thread_ir.cpp
     type.cpp
     value.cpp
 
+    syntax/body_parser.cpp
+    syntax/constant.cpp
+    syntax/declaration.cpp
+    syntax/form_table.cpp
+    syntax/instruction.cpp
+    syntax/lexer.cpp
+    syntax/module_parser.cpp
+    syntax/operand_check.cpp
+    syntax/operand_parser.cpp
+    syntax/scopes.cpp
+
+    lowering/calling_convention.cpp
+    lowering/emitter.cpp
+    lowering/function_lowering.cpp
+    lowering/memory_access.cpp
+    lowering/register_file.cpp
+    lowering/special_registers.cpp
+    lowering/system_calls.cpp
+
     families/families.cpp
+    families/asynchronous.cpp
+    families/atomic.cpp
+    families/barrier.cpp
+    families/control.cpp
+    families/memory.cpp
+    families/move.cpp
     families/bits.cpp
     families/carry.cpp
     families/compare.cpp

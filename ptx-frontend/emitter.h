@@ -22,6 +22,7 @@ public:
     std::string_view modifier(std::string_view slot) const; // modifier("rnd") is "rz", or empty
     Type type(unsigned index = 0) const;                    // the mnemonic's types, from the left
     Type type(std::string_view slot) const;
+    StateSpace space() const; // the first among the modifiers
 
     bool given(std::string_view operand) const; // false if left out, or if the row has no such operand
     unsigned length(std::string_view operand) const;
@@ -29,12 +30,11 @@ public:
     std::optional<uint64_t> immediate(std::string_view operand) const; // if it is an integer constant
     std::string_view selector(std::string_view operand) const;         // "b0" of `a.b0`, or empty
     bool hasMinus(std::string_view operand) const;                     // `-a.sel`; read() does not apply it
+    const Statement &parsed() const { return statement; }
 
 protected:
     const Statement &statement;
 };
-
-enum class StateSpace : uint8_t { Generic, Global, Constant, Shared, Local, Parameter };
 
 // A pointer of the IR, in the address space that thread_ir.h gives to its state space.
 struct Pointer {
@@ -60,8 +60,7 @@ public:
     Value carry(); // CC.CF, as a predicate
     void setCarry(Value predicate);
 
-    // The state space among the modifiers, and an `[a]` operand in it or in another.
-    StateSpace space() const;
+    // An `[a]` operand, in the instruction's state space or in another.
     Pointer address(std::string_view operand) { return address(operand, space()); }
     Pointer address(std::string_view operand, StateSpace space);
     Pointer pointer(Value address, StateSpace space = StateSpace::Generic);

@@ -7,7 +7,8 @@
 // The mnemonic is an opcode and slots. `.x` must be filled and `{.x}` may be. A slot is a modifier, several joined
 // by `|`, or the name of a list. Lists are defined in the row or else in its family, as `name = a b c; name = ...`;
 // a list may include another by name, and `f16@53` marks a choice that needs sm_53. Programs may write modifiers in
-// any order, except that types, and row and col, fill their slots from left to right.
+// any order, except that types, and row and col, fill their slots from left to right. A mnemonic that
+// ends in `.*` admits any further modifiers.
 //
 // Operands are separated by commas, and lowerings refer to them by name:
 //
@@ -23,6 +24,8 @@
 //     [a]          an address
 //     [a, b?, c]   an image, which is a handle or a .texref, .samplerref or .surfref, and what follows it
 //     &a           the name of a variable or function, with an optional offset
+//     @l           a label
+//     ...          any operands at all
 //     e?           an operand that may be left out; the mark comes last, as in `e[2]:s32?`
 //
 // Any predicate source may be negated with `!`. The first row that fits both mnemonic and operands is chosen.

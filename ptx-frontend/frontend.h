@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace llvm {
 class LLVMContext;
@@ -26,6 +27,9 @@ struct Program;
 
 // Throws InvalidPtx or UnsupportedPtxVersion with "NAME:LINE:COLUMN: cause".
 std::shared_ptr<const Program> parseProgram(std::vector<Source> sources);
+
+// The same checks, except that symbols may stay undefined, as they may until the last input of a link arrives.
+void checkSources(std::vector<Source> sources);
 
 const ModuleDescription &describe(const Program &program);
 

@@ -5,7 +5,7 @@
 //    the address of a PTX function is a small integer, and an indirect call is a switch over those.
 //  - Values are scalars: i1 to i128, float, double and pointers. There is no half or vector type, and an aggregate
 //    appears only as the result of cmpxchg, of an intrinsic, or of a function with several results.
-//  - Registers are allocas that mem2reg promotes. They start as zero, never as undef or poison.
+//  - Registers are in SSA form. They start as zero, never as undef or poison.
 //  - Addresses are integers, made into pointers by inttoptr where they are used; see AddressSpace. A `.local`
 //    variable is an alloca in the local space, and so is PTX's alloca, with llvm.stacksave and llvm.stackrestore.
 //  - A weak vector access is one access for each element. Volatile, relaxed and stronger accesses are LLVM atomics,
@@ -34,6 +34,8 @@ enum AddressSpace : uint8_t { GenericSpace = 0, SharedSpace = 3, LocalSpace = 5 
 
 constexpr const char *threadDataLayout = "e-p3:32:32-p5:32:32-i64:64-i128:128-n8:16:32:64";
 constexpr const char *kernelFunctionName = "kernel";
+// Accesses and calls carry !{!"FILE", i32 LINE} under this name: the last .loc, or else their place in the PTX.
+constexpr const char *locationMetadata = "mc.location";
 
 // `members` is a PTX member mask. A primitive that takes one waits for the lanes that it names, unless they have
 // exited; the lanes that take part are the others.

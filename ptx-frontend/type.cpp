@@ -47,6 +47,10 @@ constexpr auto namedTypes = std::to_array<NamedType>({
     {"s16x2", {Type::Kind::Signed, 32, 2}},
 });
 
+// In the order of StateSpace.
+constexpr auto spaceNames =
+    std::to_array<std::string_view>({"generic", "global", "const", "shared", "local", "param", "reg"});
+
 } // namespace
 
 std::optional<Type> typeNamed(std::string_view name) {
@@ -58,5 +62,13 @@ std::string_view nameOf(Type type) {
     const auto *found = std::ranges::find(namedTypes, type, &NamedType::type);
     return found == namedTypes.end() ? "?" : found->name;
 }
+
+std::optional<StateSpace> spaceNamed(std::string_view name) {
+    const auto *found = std::find(spaceNames.begin() + 1, spaceNames.end(), name.substr(0, name.find("::")));
+    return found == spaceNames.end() ? std::nullopt
+                                     : std::optional(static_cast<StateSpace>(found - spaceNames.begin()));
+}
+
+std::string_view nameOf(StateSpace space) { return spaceNames[static_cast<size_t>(space)]; }
 
 } // namespace microcuda::ptx

@@ -1,4 +1,5 @@
-// PTX's types (manual 5.2), each described once so that an operation is written once over the description.
+// PTX's state spaces and types (manual 5.1 and 5.2). A type is described once, so that an operation is written once
+// over the description.
 #pragma once
 
 #include <cstdint>
@@ -6,6 +7,8 @@
 #include <string_view>
 
 namespace microcuda::ptx {
+
+enum class StateSpace : uint8_t { Generic, Global, Constant, Shared, Local, Parameter, Register };
 
 struct Type {
     enum class Kind : uint8_t { Predicate, Bits, Unsigned, Signed, Float };
@@ -47,5 +50,9 @@ inline constexpr Type f32{Type::Kind::Float, 32, 1, 8, 23}, f64{Type::Kind::Floa
 // Names have no leading dot. Beside the above there are b1, u2, s2, u4, s4, u16x2 and s16x2.
 std::optional<Type> typeNamed(std::string_view name);
 std::string_view nameOf(Type type);
+
+// A sub-qualifier, as in `shared::cta`, makes no difference.
+std::optional<StateSpace> spaceNamed(std::string_view name);
+std::string_view nameOf(StateSpace space);
 
 } // namespace microcuda::ptx

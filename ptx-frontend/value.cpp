@@ -62,7 +62,11 @@ llvm::Type *irType(llvm::IRBuilderBase &builder, Type type) {
 Value Value::as(Type type) const {
     if (type.bits != valueType.bits)
         fail(ErrorCode::Unknown, "internal error: a {}-bit value is used as {} bits", valueType.bits, type.bits);
-    return {*owner, owner->CreateBitCast(value, irType(*owner, type)), type};
+    // Floats often live in .b32 registers. Undoing the cast keeps producer and consumer adjacent.
+    llvm::Type *target = irType(*owner, type);
+    if (const auto *cast = llvm::dyn_cast<llvm::BitCastInst>(value); cast && cast->getSrcTy() == target)
+        return {*owner, cast->getOperand(0), type};
+    return {*owner, owner->CreateBitCast(value, target), type};
 }
 
 Value Value::to(Type type) const {

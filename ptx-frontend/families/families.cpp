@@ -17,6 +17,12 @@ namespace microcuda::ptx {
     X(videoFamily) \
     X(mmaFamily) \
     X(wmmaFamily) \
+    X(moveFamily) \
+    X(memoryFamily) \
+    X(atomicFamily) \
+    X(asynchronousFamily) \
+    X(controlFamily) \
+    X(barrierFamily) \
     X(warpFamily) \
     X(imageFamily) \
     /* one line for each file */

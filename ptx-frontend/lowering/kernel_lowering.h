@@ -1,0 +1,89 @@
+// The state of lowering one kernel, and each function that it reaches, to per-thread IR. Only the families that deal
+// with memory and control flow need more of it than emitter.h shows.
+#pragma once
+
+#include "ptx-frontend/emitter.h"
+#include "ptx-frontend/syntax/body.h"
+
+#include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/MapVector.h>
+
+namespace llvm {
+class AllocaInst;
+class BasicBlock;
+class Function;
+} // namespace llvm
+
+namespace microcuda::ptx {
+
+// Marks a branch that only skips one guarded instruction. ptxas keeps such an instruction in its basic block.
+constexpr const char *guardMetadata = "mc.guard";
+
+struct KernelLowering {
+    const Program &program;
+    const Reach &reach;
+    llvm::DenseMap<const Function *, llvm::Function *> functions;
+    MnemonicCache mnemonics;
+};
+
+// A function's registers, as allocas. What the current straight line of code has written is remembered, so most
+// registers are never loaded and need no promotion.
+class RegisterFile {
+public:
+    RegisterFile(llvm::IRBuilderBase &builder, llvm::BasicBlock &entry) : builder(builder), entry(entry) {}
+
+    Value read(Register reg);
+    void write(Register reg, Value value);
+    // For where another path joins.
+    void forget(Register reg) { known.erase(reg.id); }
+    void forgetAll() { known.shrink_and_clear(); }
+    // Turns the allocas into SSA values, once the function is complete.
+    void promote();
+
+private:
+    llvm::AllocaInst *slotOf(Register reg);
+
+    llvm::IRBuilderBase &builder;
+    llvm::BasicBlock &entry;
+    llvm::MapVector<uint32_t, llvm::AllocaInst *> slots;
+    llvm::DenseMap<uint32_t, llvm::Value *> known;
+};
+
+class FunctionLowering {
+public:
+    FunctionLowering(KernelLowering &kernel, const Function &source, llvm::IRBuilderBase &builder);
+
+    void lower();
+
+    // The value is of `reg`'s type. It is stored when the statement ends.
+    void queueWrite(Register reg, Value value) { pendingWrites.emplace_back(reg, value); }
+    // Where a variable is, as a pointer of the IR and as the u64 address that PTX sees in its state space.
+    llvm::Value *pointerTo(const Variable &variable);
+    Value addressOf(const Symbol &symbol);
+
+    llvm::BasicBlock *newBlock();
+    llvm::BasicBlock *blockOfLabel(uint32_t use) const { return labelled.lookup(body.labelUses[use]); }
+
+    KernelLowering &kernel;
+    const Function &source;
+    llvm::IRBuilderBase &builder;
+    llvm::Function &function;
+    const Body body;
+    llvm::BasicBlock &entry; // holds the allocas
+    llvm::BasicBlock &exit;
+    RegisterFile registers;
+    // The variables that are in the local space: .local, and .param other than a kernel's.
+    llvm::DenseMap<const Variable *, llvm::Value *> frame;
+
+private:
+    void enter(llvm::BasicBlock *block);
+    void lowerStatement(const Statement &statement);
+    void lowerGuarded(const Statement &statement);
+    void emit(const Statement &statement);
+    void commitWrites();
+
+    llvm::DenseMap<uint32_t, llvm::BasicBlock *> labelled; // by the index of its first statement
+    std::vector<std::pair<Register, Value>> pendingWrites;
+};
+
+} // namespace microcuda::ptx
