@@ -9,23 +9,33 @@ MICROCUDA_INLINE bool repeats(const Axis &axis) {
     return axis.mode == AddressMode::Wrap || axis.mode == AddressMode::Mirror;
 }
 
-// The distance from the start of the axis in texels, rounded down.
+// From a coordinate in fixed point to the distance from the start of the axis in texels, rounded down.
+MICROCUDA_INLINE Int scaleToTexels(const Axis &axis, Int fixed) {
+    if (axis.normalizedBits == 0)
+        return fixed;
+    // The product with the size is exact, and would overflow if it were not taken in two parts.
+    const int extraBits = axis.normalizedBits - positionBits;
+    return (fixed >> extraBits) * axis.size + ((fixed & ((1 << extraBits) - 1)) * axis.size >> extraBits);
+}
+
 MICROCUDA_INLINE Int positionOf(const Axis &axis, Float coordinate) {
     // NaN and subnormal coordinates count as 0.
     coordinate = abs(coordinate) >= 0x1p-126F ? clamp(coordinate, -axis.limit, axis.limit) : 0;
     Float fixed = floor(coordinate * axis.scale);
-    if (axis.normalizedBits == 0)
-        return convert<Int>(fixed);
-
     if (repeats(axis)) {
-        // A mirror repeats after twice the size. The difference is exact, since the result has 24 bits.
+        // A mirror repeats after twice the size. The difference is exact, since it has 24 bits.
         const Float turns = floor(axis.mode == AddressMode::Mirror ? coordinate * 0.5F : coordinate);
         fixed -= (axis.mode == AddressMode::Mirror ? turns + turns : turns) * axis.scale;
     }
-    // The product with the size is exact too, and would overflow if it were not taken in two parts.
-    const int extraBits = axis.normalizedBits - positionBits;
-    const Int whole = convert<Int>(fixed);
-    return (whole >> extraBits) * axis.size + ((whole & ((1 << extraBits) - 1)) * axis.size >> extraBits);
+    return scaleToTexels(axis, convert<Int>(fixed));
+}
+
+MICROCUDA_INLINE Mask isInner(const Axis &axis, Float coordinate) {
+    return (coordinate >= axis.innerLow) & (coordinate < axis.innerHigh);
+}
+
+MICROCUDA_INLINE Int innerPositionOf(const Axis &axis, Float coordinate) {
+    return scaleToTexels(axis, convert<Int>(coordinate * axis.scale));
 }
 
 // The two texels that a linear filter blends, before the address mode applies.

@@ -67,7 +67,7 @@ MICROCUDA_INLINE Int upperIndex(Span span) { return span.fraction != 0 ? span.lo
 // Away from the edges no address mode applies, and one load fetches both texels of a row.
 MICROCUDA_INLINE Quad readInnerQuad(TexelFormat format, const Level &level, Span x, Span y, Int slice) {
     const unsigned size = format.bytes();
-    const Offsets offsets = offsetsOf(level.image, size, x.lower, rowOf(level, y.lower, slice));
+    const Offsets offsets(offsetsOf(level.image, size, x.lower, rowOf(level, y.lower, slice)));
     Quad quad;
 #pragma unroll
     for (unsigned row = 0; row < 2; ++row) {
@@ -107,18 +107,8 @@ MICROCUDA_INLINE Quad readInnerQuad(TexelFormat format, const Level &level, Span
     return quad;
 }
 
-MICROCUDA_INLINE Quad readQuad(const Texture &texture, TexelFormat format, const Level &level, Span x, Span y,
-                               Index slice) {
-    const Mask nearEdge = outside(x.lower, level.image.width - 1) | outside(y.lower, level.image.height - 1);
-    if (!level.isHuge && !any(nearEdge | slice.isBorder)) [[likely]]
-        return readInnerQuad(format, level, x, y, slice.value);
-    // Copying word by word lets the compiler keep the other path's quad in registers.
-    const Quad found = readAnyQuad(texture, level, x, y, slice);
-    Quad quad;
-#pragma unroll
-    for (unsigned i = 0; i < 16; ++i)
-        quad.texels[i / 4][i % 4] = found.texels[i / 4][i % 4];
-    return quad;
+MICROCUDA_INLINE bool touchesEdge(const Level &level, Span x, Span y) {
+    return any(outside(x.lower, level.image.width - 1) | outside(y.lower, level.image.height - 1));
 }
 
 } // namespace microcuda::sampling::inline MICROCUDA_SAMPLING_TARGET

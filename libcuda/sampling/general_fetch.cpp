@@ -172,8 +172,11 @@ private:
     }
 
     [[gnu::noinline]] Footprint footprintAt(const Level &level, const Place &at, Span x, Span y, Int z) const {
+        const Index slice = sliceAt(level, at, z);
+        if (!level.isHuge && !touchesEdge(level, x, y) && !any(slice.isBorder))
+            return {readInnerQuad(format, level, x, y, slice.value)};
         if (!texture.seamless || !(texture.linear || operation.action == McImageGather))
-            return {readQuad(texture, format, level, x, y, sliceAt(level, at, z))};
+            return {readAnyQuad(texture, level, x, y, slice)};
         const Int columns[] = {x.lower, upperIndex(x)}, rows[] = {y.lower, upperIndex(y)};
         const int32_t edge = level.axes[0].size;
         Footprint footprint;

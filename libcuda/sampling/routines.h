@@ -7,7 +7,7 @@ namespace microcuda::sampling {
 
 template <CpuTarget target>
 struct Routines {
-    static Texture::Routine findPlain(TexelFormat format, bool linear);
+    static Texture::Routine findPlain(const Texture &texture);
     static void sample(const Texture &texture, const Request &request);
     static Fault access(const McSurface &surface, const Request &request);
 };

@@ -57,7 +57,12 @@ Level makeLevel(const Texture &texture, const Image &image, const CUDA_TEXTURE_D
         auto mode = static_cast<AddressMode>(sampling.addressMode[index]);
         if (texture.seamless || (!mayRepeat && mode != AddressMode::Border))
             mode = AddressMode::Clamp;
-        return makeAxis(size, mode, mayRepeat || texture.mipmapped, longestSide);
+        Axis made = makeAxis(size, mode, mayRepeat || texture.mipmapped, longestSide);
+        // The margin covers the rounding of positions, even on the longest side.
+        const float margin = texture.linear ? 0.5625F : 0, unit = made.normalizedBits ? static_cast<float>(size) : 1;
+        made.innerLow = margin / unit;
+        made.innerHigh = (static_cast<float>(size) - margin) / unit;
+        return made;
     };
     const uint32_t side = std::max(image.width, image.height);
     return {image,
@@ -147,8 +152,8 @@ Fault readZeros(const Request &request) {
 }
 
 Fault runOnTexture(CpuTarget target, const Texture &texture, const Request &request) {
-    constexpr auto plain = std::bit_cast<uint32_t>(McImageOperation{McImageSample, McImage2D, 0, 0});
-    if (std::bit_cast<uint32_t>(request.operation) == plain && texture.plain) {
+    if (std::bit_cast<uint32_t>(request.operation) == std::bit_cast<uint32_t>(texture.plainOperation) &&
+        texture.plain) {
         texture.plain(texture, request.lanes, request.operands, request.results);
     } else if (request.operation.action == McImageQueryTexture) {
         for (unsigned lane = 0; lane < McWarpSize; ++lane)
@@ -189,8 +194,13 @@ Texture::Texture(const TextureSource &source, const CUDA_TEXTURE_DESC &sampling,
     const auto last = static_cast<int32_t>(levelCount - 1) * one;
     minLevel = std::clamp(minLevel, 0, last);
     maxLevel = std::clamp(maxLevel, minLevel, last);
-    if (shape == Shape::Plane && minLevel == 0 && !mipLinear)
-        plain = withRoutines(target, [&](auto routines) { return routines.findPlain(format, linear); });
+    if (shape == Shape::Buffer)
+        plainOperation = {McImageSample, McImage1D, 0, McImageIntegerCoordinates};
+    else if (shape == Shape::Plane && minLevel == 0 && !mipLinear && !levels[0].isHuge)
+        plainOperation = {McImageSample, McImage2D, 0, 0};
+    else
+        return;
+    plain = withRoutines(target, [&](auto routines) { return routines.findPlain(*this); });
 }
 
 Fault runImageOperation(CpuTarget target, uint64_t handle, const Request &request) {

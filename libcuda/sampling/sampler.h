@@ -24,7 +24,7 @@ struct Image {
     uint32_t width = 0, height = 1, slices = 1;
 
     constexpr bool isHuge(unsigned texelBytes) const {
-        return (size_t{height} * slices - 1) * pitch + size_t{width} * texelBytes > UINT32_MAX;
+        return (size_t{height} * slices - 1) * pitch + size_t{width} * texelBytes > UINT32_MAX - 64;
     }
 };
 
@@ -50,9 +50,10 @@ constexpr int positionBits = fractionBits + 1; // before the filter rounds them
 struct Axis {
     int32_t size;
     AddressMode mode;
-    uint8_t normalizedBits; // the fractional bits that a normalised coordinate keeps; 0 if it counts texels
-    float scale;            // of the coordinate in fixed point
-    float limit;            // beyond this magnitude, all coordinates give the same result
+    uint8_t normalizedBits;            // the fractional bits that a normalised coordinate keeps; 0 if it counts texels
+    float scale;                       // of the coordinate in fixed point
+    float limit;                       // beyond this magnitude, all coordinates give the same result
+    float innerLow = 0, innerHigh = 0; // between these, no filter reaches an edge
 };
 
 struct Level {
@@ -82,7 +83,8 @@ struct Texture {
     uint32_t tag = McTextureTag;
     TexelFormat format;
     Shape shape;
-    Routine plain = nullptr; // if not null, does `tex.2d` with float coordinates and nothing else, and faster
+    McImageOperation plainOperation = {}; // the usual way to sample this shape
+    Routine plain = nullptr;              // does that faster than the general routine, if not null
     bool layered, mipmapped;
     bool linear, mipLinear, seamless;
     uint32_t formatCode;

@@ -88,24 +88,32 @@ MICROCUDA_INLINE Words loadBytes(const uint8_t *base, unsigned size, const Offse
 }
 
 // `row` counts through all slices.
-MICROCUDA_INLINE Offsets offsetsOf(const Image &image, unsigned size, Int x, Int row) {
-    return Offsets(asUnsigned(row) * static_cast<uint32_t>(image.pitch) + (asUnsigned(x) << __builtin_ctz(size)));
+MICROCUDA_INLINE Unsigned offsetsOf(const Image &image, unsigned size, Int x, Int row) {
+    return asUnsigned(row) * static_cast<uint32_t>(image.pitch) + (asUnsigned(x) << __builtin_ctz(size));
+}
+
+template <class Element>
+MICROCUDA_INLINE Words loadConsecutive(const uint8_t *first) {
+    return {{convert<Int>(read<Vector<Element>>(first))}};
 }
 
 // The texels of `size` bytes at column `x` of `row`, both of which are in range.
 MICROCUDA_INLINE Words loadTexels(const Image &image, bool isHuge, unsigned size, Int x, Int row) {
     const uint8_t *base = image.texels;
-    Offsets offsets = offsetsOf(image, size, x, row);
+    Unsigned offsets = offsetsOf(image, size, x, row);
     uint8_t copies[groupSize][16];
     if (isHuge) [[unlikely]] {
 #pragma nounroll
-        for (unsigned lane = 0; lane < groupSize; ++lane) {
+        for (unsigned lane = 0; lane < groupSize; ++lane)
             std::memcpy(copies[lane], base + row[lane] * image.pitch + static_cast<size_t>(x[lane]) * size, size);
-            offsets.lane[lane] = lane * sizeof copies[0];
-        }
         base = copies[0];
+        offsets = asUnsigned(laneNumbers() * 16);
+    } else if (size <= 4 && !any(offsets != offsets[0] + (asUnsigned(laneNumbers()) << __builtin_ctz(size)))) {
+        base += offsets[0];
+        return size == 1 ? loadConsecutive<uint8_t>(base)
+                         : (size == 2 ? loadConsecutive<uint16_t>(base) : loadConsecutive<uint32_t>(base));
     }
-    return loadBytes(base, size, offsets);
+    return loadBytes(base, size, Offsets(offsets));
 }
 
 } // namespace microcuda::sampling::inline MICROCUDA_SAMPLING_TARGET
