@@ -1,4 +1,5 @@
 set(api_sources
+    api/array.cpp
     api/context.cpp
     api/copy.cpp
     api/device.cpp
@@ -10,7 +11,9 @@ set(api_sources
     api/launch.cpp
     api/memory.cpp
     api/module.cpp
+    api/reference.cpp
     api/stream.cpp
+    api/texture.cpp
 )
 set(core_sources
     core/array.cpp
@@ -25,7 +28,9 @@ set(core_sources
     core/object.cpp
     core/operation.cpp
     core/pool.cpp
+    core/reference.cpp
     core/stream.cpp
+    core/texture.cpp
     core/transfer.cpp
 )
 set(cpu_sources
@@ -57,7 +62,7 @@ set_target_properties(microcuda-driver PROPERTIES
     OUTPUT_NAME cuda
     SOVERSION 1
     LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_libraries(microcuda-driver PRIVATE microcuda-loader microcuda-cuda-headers Threads::Threads)
+target_link_libraries(microcuda-driver PRIVATE microcuda-loader microcuda-sampling microcuda-cuda-headers Threads::Threads)
 # nodelete: our threads and signal handlers outlive a dlclose().
 target_link_options(microcuda-driver PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map

@@ -29,6 +29,7 @@ enum class ErrorCode : uint16_t {
     IllegalAddress = 700,
     LaunchOutOfResources = 701,
     Assert = 710,
+    MisalignedAddress = 716,
     LaunchFailed = 719,
     NotSupported = 801,
     Unknown = 999,

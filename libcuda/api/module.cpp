@@ -104,8 +104,8 @@ ENTRY(cuModuleGetGlobal_v2, CUdeviceptr *address, size_t *bytes, Module &module,
     require((address || bytes) && !name.empty());
     const auto &kernels = module.description().kernels;
     const VariableDescription *variable = module.findVariable(name);
-    require(variable || std::ranges::find(kernels, name, &KernelDescription::name) == kernels.end());
-    require(isData(variable), CUDA_ERROR_NOT_FOUND);
+    require(variable ? isData(variable) : std::ranges::find(kernels, name, &KernelDescription::name) == kernels.end());
+    require(variable, CUDA_ERROR_NOT_FOUND);
     storeIfWanted(address, addressOf(module.data() + variable->offset));
     storeIfWanted(bytes, variable->size);
 }

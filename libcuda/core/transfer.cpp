@@ -25,7 +25,6 @@ size_t offsetOf(const cpu::Region &region, size_t x, size_t y, size_t z) {
 
 Copy::Side resolveArray(const Operand &operand, cpu::Extent extent) {
     ArrayWindow window = arrayWindow(operand.array);
-    require(operand.x % window.elementBytes == 0 && extent.width % window.elementBytes == 0);
     require(checkedSum(operand.x, extent.width) <= window.extent.width &&
             checkedSum(operand.y, extent.height) <= window.extent.height &&
             checkedSum(operand.z, extent.depth) <= window.extent.depth);

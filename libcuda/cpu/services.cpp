@@ -3,8 +3,10 @@
 #include "libcuda/cpu/device_printf.h"
 #include "libcuda/cpu/fault.h"
 #include "libcuda/cpu/spin.h"
+#include "libcuda/sampling/sampler.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdio>
 #include <string>
 
@@ -85,6 +87,21 @@ void release(McFrame *frame, void *address) {
         abandonKernel(ErrorCode::LaunchFailed, "freed an address that malloc did not return, or freed it twice");
 }
 
+void image(McFrame * /*frame*/, uint64_t handle, uint32_t operation, uint32_t lanes, const sampling::Row *operands,
+           sampling::Row *results) {
+    static const CpuTarget target = hostTargets().front();
+    const sampling::Fault fault = runImageOperation(
+        target, handle, sampling::Request{std::bit_cast<McImageOperation>(operation), lanes, operands, results});
+    if (fault == sampling::Fault::BadHandle)
+        abandonKernel(ErrorCode::IllegalAddress, "used a handle that is no texture or surface object of that kind");
+    if (fault == sampling::Fault::OutOfRange)
+        abandonKernel(ErrorCode::IllegalAddress,
+                      "reached outside a surface; use the clamp or zero boundary mode to allow that");
+    if (fault == sampling::Fault::Misaligned)
+        abandonKernel(ErrorCode::MisalignedAddress,
+                      "accessed a surface at an x that is no multiple of the size; x counts bytes");
+}
+
 } // namespace
 
 const McServices deviceServices = {
@@ -94,6 +111,7 @@ const McServices deviceServices = {
     .allocate = [](McFrame *frame, uint64_t bytes) { return kernelOf(frame).context->heap.allocate(bytes); },
     .release = release,
     .nanoseconds = [](McFrame *) { return nanoseconds(); },
+    .image = image,
 };
 
 void flushDeviceOutput() { Output::get().flush(); }

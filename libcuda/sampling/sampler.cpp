@@ -180,9 +180,9 @@ Texture::Texture(const TextureSource &source, const CUDA_TEXTURE_DESC &sampling,
       mipmapped(source.mipmapped), linear(sampling.filterMode == CU_TR_FILTER_MODE_LINEAR),
       mipLinear(mipmapped && sampling.mipmapFilterMode == CU_TR_FILTER_MODE_LINEAR),
       seamless(shape == Shape::Cube && sampling.flags & CU_TRSF_SEAMLESS_CUBEMAP), formatCode(source.format),
-      layers(layered ? source.levels[0].slices / (shape == Shape::Cube ? 6 : 1) : 1), levelCount(source.levels.size()),
-      bias(fixedLevel(sampling.mipmapLevelBias)), minLevel(fixedLevel(sampling.minMipmapLevelClamp)),
-      maxLevel(fixedLevel(sampling.maxMipmapLevelClamp)),
+      layers(layered && !source.levels.empty() ? source.levels[0].slices / (shape == Shape::Cube ? 6 : 1) : 1),
+      levelCount(source.levels.size()), bias(fixedLevel(sampling.mipmapLevelBias)),
+      minLevel(fixedLevel(sampling.minMipmapLevelClamp)), maxLevel(fixedLevel(sampling.maxMipmapLevelClamp)),
       anisotropy(static_cast<float>(std::clamp(sampling.maxAnisotropy, 1U, 16U))),
       border(encodeBorder(format, sampling.borderColor)), levels() {
     for (unsigned level = 0; level < levelCount; ++level)
@@ -214,7 +214,7 @@ Fault runImageOperation(CpuTarget target, uint64_t handle, const Request &reques
     if (!wantsTexture && tag == McSurfaceTag)
         return runOnSurface(target, *reinterpret_cast<const McSurface *>(handle), request);
     const bool isQuery = operation.action == McImageQueryTexture || operation.action == McImageQuerySurface;
-    return isQuery && operation.detail == McImageExists ? readZeros(request) : Fault::IllegalAddress;
+    return isQuery && operation.detail == McImageExists ? readZeros(request) : Fault::BadHandle;
 }
 
 } // namespace microcuda::sampling

@@ -36,7 +36,7 @@ struct TextureSource {
     bool mipmapped = false;
     uint32_t format = 0; // a CUarray_format and a count that texelFormat() accepts
     uint32_t channels = 1;
-    std::span<const Image> levels;
+    std::span<const Image> levels; // a texture with none reads as zeros
 };
 
 enum class AddressMode : uint8_t { Wrap, Clamp, Mirror, Border }; // as CUaddress_mode
@@ -96,7 +96,7 @@ struct Texture {
     std::array<Level, maxLevels> levels;
 };
 
-enum class Fault : uint8_t { None, IllegalAddress, MisalignedAddress };
+enum class Fault : uint8_t { None, BadHandle, OutOfRange, Misaligned };
 
 // Does what McServices::image promises, with the instructions of `target`.
 Fault runImageOperation(CpuTarget target, uint64_t handle, const Request &request);

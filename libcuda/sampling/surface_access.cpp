@@ -41,7 +41,7 @@ MICROCUDA_INLINE Fault locate(const Grid &grid, McImageOperation operation, Grou
         at[2] = group.next();
     if (operation.action != McImageStoreFormatted && !(operation.flags & McImageFormatted)) {
         if (any(at[0] & static_cast<int32_t>(grid.size - 1)))
-            return Fault::MisalignedAddress;
+            return Fault::Misaligned;
         at[0] >>= __builtin_ctz(grid.size);
     }
 
@@ -53,7 +53,7 @@ MICROCUDA_INLINE Fault locate(const Grid &grid, McImageOperation operation, Grou
         dropped |= outside(at[axis], sides[axis]);
     }
     if (!(operation.flags & (McImageClamp | McImageZero)) && any(dropped))
-        return Fault::IllegalAddress;
+        return Fault::OutOfRange;
     const Int slice = at[2] & ~dropped;
     accesses = {at[0] & ~dropped, slice * static_cast<int32_t>(grid.image.height) + (at[1] & ~dropped), dropped};
     return Fault::None;
@@ -111,7 +111,7 @@ void reduce(unsigned reduction, uint8_t *address, uint64_t bits) {
 // The stores that depend on the format, and the reductions, go one lane at a time.
 void update(const McSurface &surface, McImageOperation operation, const Grid &grid, const Group &group,
             const Accesses &accesses, const Row *values) {
-    const TexelFormat format = *texelFormat(surface.format, surface.channels);
+    const TexelFormat format = texelFormat(surface.format, surface.channels).value_or(TexelFormat{});
     const bool isSigned = operation.flags & McImageFormatted ? format.isSigned() : operation.flags & McImageSigned;
     forEachLane(grid, group, accesses, [&](uint8_t *address, unsigned lane) {
         if (operation.action == McImageStoreFormatted)

@@ -218,9 +218,9 @@ TEST_F(Sampler, OnlyActiveLanesFault) {
     operands.rows[0][20] = 2;
     const McImageOperation load = {McImageLoad, McImage1D, 4};
     run(best, &surface, load, operands, ~(1U << 3 | 1U << 20));
-    run(best, &surface, load, operands, 1U << 3, Fault::IllegalAddress);
-    run(best, &surface, load, operands, 1U << 20, Fault::MisalignedAddress);
-    run(best, &surface, {McImageSample, McImage2D}, operands, 1, Fault::IllegalAddress);
+    run(best, &surface, load, operands, 1U << 3, Fault::OutOfRange);
+    run(best, &surface, load, operands, 1U << 20, Fault::Misaligned);
+    run(best, &surface, {McImageSample, McImage2D}, operands, 1, Fault::BadHandle);
 }
 
 TEST_F(Sampler, ReachesTexelsBeyondFourGibibytes) {
