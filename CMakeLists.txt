@@ -36,4 +36,5 @@ add_subdirectory(pack-builder)
 add_subdirectory(libcudart)
 add_subdirectory(cli)
 
+add_subdirectory(examples)
 add_subdirectory(tests)

@@ -27,6 +27,7 @@ set(core_sources
     core/module.cpp
     core/object.cpp
     core/operation.cpp
+    core/override.cpp
     core/pool.cpp
     core/reference.cpp
     core/stream.cpp
@@ -40,7 +41,9 @@ set(cpu_sources
     cpu/host_threads.cpp
     cpu/kernel_job.cpp
     cpu/machine.cpp
+    cpu/override_job.cpp
     cpu/pages.cpp
+    cpu/prepared_results.cpp
     cpu/services.cpp
     cpu/transfer.cpp
     cpu/warp_scheduler.cpp

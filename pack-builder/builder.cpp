@@ -126,9 +126,12 @@ private:
 
         for (Module &module : modules) {
             const InputModule &input = module.input;
-            const std::string common =
+            std::string common =
                 fmt::format("{} {} {} {}\n{}\n{}\n", codegen::compilerFingerprint(), input.id, input.onlyRecorded,
                             request.onlyLaunched, formatShapes(input.launches), formatShapes(request.declaredShapes));
+            if (request.onlyLaunched) // which then keeps overridden kernels too
+                for (const Path &file : std::set(request.overrides.begin(), request.overrides.end()))
+                    common += file.filename();
             for (const CpuTarget target : request.targets) {
                 CodeFile &file =
                     module.files.emplace_back(&module, target, fingerprint(common + std::string(nameOf(target))));
@@ -212,13 +215,17 @@ private:
             fail(ErrorCode::InvalidImage, "{} was written for an image that is not among the inputs", native.name);
     }
 
+    bool isOverridden(const std::string &kernel) const {
+        return std::ranges::any_of(request.overrides, [&](const Path &file) { return file.stem() == kernel; });
+    }
+
     void chooseVariants(Kernel &kernel) const try {
         const InputModule &input = kernel.module->input;
         KernelDescription &description = *kernel.description;
         std::set<Dim3> shapes = shapesOf(input.launches, description.name);
         const bool isUnused =
             input.onlyRecorded && shapes.empty() && !request.declaredShapes.contains(description.name);
-        if (isUnused && request.onlyLaunched)
+        if (isUnused && request.onlyLaunched && !isOverridden(description.name))
             description.unsupported = notLaunched;
         if (!description.unsupported.empty())
             return;

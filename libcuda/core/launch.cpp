@@ -1,6 +1,7 @@
 #include "libcuda/core/launch.h"
 
 #include "libcuda/core/device.h"
+#include "libcuda/core/override.h"
 #include "libcuda/core/profile.h"
 #include "support/error.h"
 
@@ -72,6 +73,8 @@ KernelLaunch::KernelLaunch(std::shared_ptr<Function> function, LaunchShape shape
         readPointers(parameters.bytes(), this->function->description, pointers);
     setAttributes(std::move(attributes));
 
+    if (this->function->native)
+        return;
     code = &this->function->codeFor(this->shape.block);
     if (code->variant.localBytesPerThread > device::maxLocalBytesPerThread)
         fail(ErrorCode::LaunchOutOfResources, "kernel {} needs {} bytes of local memory a thread; the most is {}",
@@ -89,6 +92,8 @@ uint32_t KernelLaunch::residentBlocks() const {
 }
 
 cpu::CommandPtr KernelLaunch::command() const {
+    if (function->native)
+        return function->native->command(*this);
     Context &context = *function->context;
     const KernelVariant &variant = code->variant;
     const auto toAbi = [](Dim3 shape) { return McDim3{.x = shape[0], .y = shape[1], .z = shape[2]}; };

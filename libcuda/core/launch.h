@@ -30,7 +30,7 @@ struct KernelLaunch {
 private:
     uint32_t residentBlocks() const;
 
-    const KernelCode *code;
+    const KernelCode *code = nullptr;
 };
 
 } // namespace microcuda

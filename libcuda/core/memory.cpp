@@ -1,6 +1,7 @@
 #include "libcuda/core/memory.h"
 
 #include "libcuda/cpu/machine.h"
+#include "libcuda/cpu/prepared_results.h"
 
 #include <map>
 #include <mutex>
@@ -56,6 +57,7 @@ CUdeviceptr addAllocation(const AllocationPtr &allocation, CUresult ifOverlappin
 }
 
 bool removeAllocation(const Allocation &allocation) {
+    cpu::noteRewritten(allocation.start, allocation.size);
     AllocationPtr removed; // unmapped after the lock is released
     AddressSpace &space = addressSpace();
     const std::scoped_lock guard(space.mutex);

@@ -1,6 +1,7 @@
 #include "libcuda/core/module.h"
 
 #include "libcuda/core/device.h"
+#include "libcuda/core/override.h"
 #include "support/error.h"
 
 #include <algorithm>
@@ -145,7 +146,8 @@ void Module::onRetire() {
 
 Function::Function(std::shared_ptr<Module> module, size_t index, std::shared_ptr<Kernel> kernel)
     : ObjectOf(module->context), module(std::move(module)), index(index),
-      description(this->module->description().kernels[index]), kernel(std::move(kernel)) {}
+      description(this->module->description().kernels[index]), kernel(std::move(kernel)),
+      native(Override::find(*this->module->code, description)) {}
 
 std::shared_ptr<Function> Function::named(CUfunction handle, Context *context, CUresult invalid) {
     if (std::shared_ptr<Function> function = find(handle))

@@ -15,6 +15,7 @@ namespace microcuda {
 class Function;
 class Kernel;
 class Library;
+class Override;
 
 // What cuFuncSetAttribute and cuKernelSetAttribute change.
 class FunctionSettings {
@@ -76,7 +77,8 @@ public:
     const std::shared_ptr<Module> module;
     const size_t index;
     const KernelDescription &description;
-    const std::shared_ptr<Kernel> kernel; // null unless the module is a library's
+    const std::shared_ptr<Kernel> kernel;         // null unless the module is a library's
+    const std::shared_ptr<const Override> native; // runs in the kernel's place, if there is one
     FunctionSettings settings;
 
     // What the calls that cuLaunchKernel superseded have set.

@@ -2,6 +2,7 @@
 
 #include "libcuda/cpu/fault.h"
 #include "libcuda/cpu/host_threads.h"
+#include "libcuda/cpu/prepared_results.h"
 
 #include <atomic>
 
@@ -40,9 +41,11 @@ bool attempt(const CUstreamBatchMemOpParams &operation) {
     case CU_STREAM_MEM_OP_WAIT_VALUE_64:
         return holds(wait.address, wait.value64, wait.flags);
     case CU_STREAM_MEM_OP_WRITE_VALUE_32:
+        cpu::noteRewritten(write.address, sizeof write.value);
         wordAt<uint32_t>(write.address) = write.value;
         return true;
     case CU_STREAM_MEM_OP_WRITE_VALUE_64:
+        cpu::noteRewritten(write.address, sizeof write.value64);
         wordAt<uint64_t>(write.address) = write.value64;
         return true;
     default:

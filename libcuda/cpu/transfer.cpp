@@ -2,6 +2,7 @@
 
 #include "libcuda/cpu/fault.h"
 #include "libcuda/cpu/pages.h"
+#include "libcuda/cpu/prepared_results.h"
 #include "libcuda/cpu/workers.h"
 
 #include <algorithm>
@@ -36,6 +37,7 @@ struct Transfer {
                 return region.start + (row / extent.height * region.slicePitch) + (row % extent.height * region.pitch) +
                        x;
             };
+            noteRewritten(reinterpret_cast<uintptr_t>(place(to)), bytes);
             if (from.start)
                 std::memmove(place(to), place(from), bytes);
             else
