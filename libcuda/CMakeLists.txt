@@ -1,25 +1,35 @@
 set(api_sources
     api/array.cpp
+    api/capture.cpp
     api/context.cpp
     api/copy.cpp
     api/device.cpp
     api/dispatch.cpp
     api/errors.cpp
     api/function.cpp
+    api/graph.cpp
+    api/graph_node.cpp
     api/init.cpp
     api/jit_options.cpp
     api/launch.cpp
+    api/managed.cpp
     api/memory.cpp
     api/module.cpp
+    api/pointer.cpp
+    api/pool.cpp
     api/reference.cpp
     api/stream.cpp
     api/texture.cpp
+    api/virtual_memory.cpp
 )
 set(core_sources
     core/array.cpp
     core/capture.cpp
     core/context.cpp
     core/device.cpp
+    core/executable.cpp
+    core/graph.cpp
+    core/graph_dot.cpp
     core/graph_memory.cpp
     core/launch.cpp
     core/launch_attributes.cpp
@@ -33,6 +43,8 @@ set(core_sources
     core/stream.cpp
     core/texture.cpp
     core/transfer.cpp
+    core/user_object.cpp
+    core/virtual_memory.cpp
 )
 set(cpu_sources
     cpu/command.cpp

@@ -20,7 +20,7 @@ BEFORE_INIT = {"cuInit", "cuDriverGetVersion", "cuGetErrorName", "cuGetErrorStri
 WIDE_POINTERS_VERSION = 3020
 
 TYPEDEF = re.compile(r"typedef\s+CUresult\s*\(\s*CUDAAPI\s*\*\s*PFN_(\w+?)_v(\d+)(_pt\w\w)?\s*\)\s*\((.*?)\)\s*;", re.S)
-DEFINITION = re.compile(r"^(?:POLLING_)?ENTRY\(\s*(cu\w+)", re.M)
+DEFINITION = re.compile(r"^(?:[A-Z]+_)?ENTRY\(\s*(cu\w+)", re.M)
 
 
 @dataclass(frozen=True)

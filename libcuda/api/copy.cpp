@@ -1,5 +1,6 @@
 // Copies and fills of linear memory, and copies of boxes. Copies that name an array go through the same Copy.
 #include "libcuda/api/entry.h"
+#include "libcuda/api/runs.h"
 #include "libcuda/core/operation.h"
 
 #include <algorithm>
@@ -237,17 +238,14 @@ ENTRY(cuMemsetD2D32Async, CUdeviceptr to, size_t pitch, uint32_t value, size_t w
     transfer(stream, rectangle(to, pitch, value, width, height), Blocking::No);
 }
 
-// Each set of attributes applies from its index in `firsts` up to the next one's.
 ENTRY(cuMemcpyBatchAsync, const CUdeviceptr *to, const CUdeviceptr *from, const size_t *sizes, size_t count,
       const CUmemcpyAttributes *attributes, const size_t *firsts, size_t attributeCount, size_t *failed,
       Stream &stream) {
     Batch batch(stream, count, failed);
-    require(to && from && sizes && attributes && firsts && attributeCount != 0);
-    const std::span starts(firsts, attributeCount);
-    require(starts.front() == 0 && starts.back() < count &&
-            std::ranges::adjacent_find(starts, std::greater_equal()) == starts.end());
+    require(to && from && sizes);
+    const RunsOf<CUmemcpyAttributes> attributesFor(attributes, firsts, attributeCount, count);
     for (size_t index = 0; index < count; ++index) {
-        const CUmemcpyAttributes &own = attributes[std::ranges::upper_bound(starts, index) - starts.begin() - 1];
+        const CUmemcpyAttributes &own = attributesFor[index];
         batch.add(own.srcAccessOrder, own.flags,
                   [&] { return Copy::linear(anywhere, to[index], anywhere, from[index], sizes[index]); });
     }

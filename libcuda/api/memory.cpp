@@ -82,7 +82,7 @@ ENTRY(cuMemFree_v2, CUdeviceptr address) {
     if (allocation->origin == Origin::Device) {
         freeAfterPendingWork(*allocation);
     } else if (allocation->origin == Origin::Graph) {
-        GraphAllocation::of(*allocation)->release();
+        GraphAllocation::at(address)->release();
     } else {
         // The manual has the caller see to it that stream-ordered memory is no longer in use.
         require(allocation->origin == Origin::Pool && removeAllocation(*allocation));

@@ -12,8 +12,8 @@
 namespace microcuda::api {
 namespace {
 
-struct Link final : ObjectOf<Link, CUlinkState> {
-    Link(Context &context, JitOptions options) : ObjectOf(&context), options(options) {}
+struct LinkState final : ObjectOf<LinkState, CUlinkState> {
+    LinkState(Context &context, JitOptions options) : ObjectOf(&context), options(options) {}
 
     // Errors go to the logs of the link and of the call.
     template <class Step>
@@ -157,10 +157,10 @@ ENTRY(cuLibraryGetUnifiedFunction, void *& /*function*/, Library & /*library*/, 
 }
 
 ENTRY(cuLinkCreate_v2, Context &context, unsigned count, const CUjit_option *keys, void **values, CUlinkState &handle) {
-    handle = Link::create(context, JitOptions(count, keys, values))->handle();
+    handle = LinkState::create(context, JitOptions(count, keys, values))->handle();
 }
 
-ENTRY(cuLinkAddData_v2, Link &link, CUjitInputType type, const void *data, size_t size, const char *name,
+ENTRY(cuLinkAddData_v2, LinkState &link, CUjitInputType type, const void *data, size_t size, const char *name,
       unsigned count, const CUjit_option *keys, void **values) {
     checkInputType(type);
     require(data && size != 0);
@@ -168,14 +168,14 @@ ENTRY(cuLinkAddData_v2, Link &link, CUjitInputType type, const void *data, size_
              [&] { link.linker.add(name ? name : "", {static_cast<const char *>(data), size}); });
 }
 
-ENTRY(cuLinkAddFile_v2, Link &link, CUjitInputType type, const char *path, unsigned count, const CUjit_option *keys,
-      void **values) {
+ENTRY(cuLinkAddFile_v2, LinkState &link, CUjitInputType type, const char *path, unsigned count,
+      const CUjit_option *keys, void **values) {
     checkInputType(type);
     require(path);
     link.run({count, keys, values}, [&] { link.linker.addFile(path); });
 }
 
-ENTRY(cuLinkComplete, Link &link, void *&image, size_t *size) {
+ENTRY(cuLinkComplete, LinkState &link, void *&image, size_t *size) {
     link.run({0, nullptr, nullptr}, [&] {
         std::string &output = link.outputs.emplace_back(link.linker.complete());
         image = output.data();
@@ -183,6 +183,6 @@ ENTRY(cuLinkComplete, Link &link, void *&image, size_t *size) {
     });
 }
 
-ENTRY(cuLinkDestroy, Link &link) { link.destroy(); }
+ENTRY(cuLinkDestroy, LinkState &link) { link.destroy(); }
 
 } // namespace microcuda::api

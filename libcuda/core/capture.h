@@ -4,14 +4,38 @@
 #include "libcuda/core/context.h"
 
 #include <mutex>
+#include <span>
 
 namespace microcuda {
 
 class Event;
+class Graph;
 class Stream;
+struct Capture;
+struct Link;
+
+// A place in a capture: the nodes that whatever is captured next will depend on.
+struct CapturePoint {
+    std::shared_ptr<Capture> capture;
+    std::vector<CUgraphNode> nodes;
+    std::vector<CUgraphEdgeData> edgeData;
+};
 
 // Guards all graphs and captures. Nothing takes it to launch a kernel while no capture is under way.
 std::recursive_mutex &graphMutex();
+
+// These four need the mutex. The capture goes into a new graph if `graph` is null.
+void beginCapture(Stream &stream, CUstreamCaptureMode mode, Graph *graph, std::span<const Link> dependencies);
+CUgraph endCapture(Stream &stream);
+void updateCaptureDependencies(Stream &stream, std::span<const CUgraphNode> nodes, const CUgraphEdgeData *data,
+                               bool replaces);
+
+struct CaptureInfo {
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    uint64_t id = 0;
+    CUgraph graph = nullptr;
+};
+CaptureInfo captureInfo(const Stream &stream);
 
 // For a call that cannot be captured. These reject it, and invalidate the captures that it would have disturbed.
 void rejectIfCapturing(Stream &stream);

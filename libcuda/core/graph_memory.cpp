@@ -2,10 +2,12 @@
 
 #include "libcuda/core/capture.h"
 #include "libcuda/core/device.h"
+#include "libcuda/core/graph.h"
 #include "libcuda/core/pool.h"
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <map>
 
 namespace microcuda {
@@ -46,9 +48,9 @@ std::shared_ptr<GraphAllocation> GraphAllocation::create(const CUDA_MEM_ALLOC_NO
     return memory;
 }
 
-std::shared_ptr<GraphAllocation> GraphAllocation::of(const Allocation &allocation) {
+std::shared_ptr<GraphAllocation> GraphAllocation::at(CUdeviceptr start) {
     const std::scoped_lock guard(graphMutex());
-    const auto found = graphMemory().all.find(allocation.start);
+    const auto found = graphMemory().all.find(start);
     require(found != graphMemory().all.end());
     std::shared_ptr<GraphAllocation> memory = found->second.lock();
     require(memory);
@@ -83,6 +85,12 @@ void GraphAllocation::release() {
     require(whileLive);
     graphMemory().used.current -= allocation->size;
     whileLive = nullptr;
+}
+
+void GraphAllocation::addFreeNode(const Graph &graph) {
+    const auto isFreedBy = [&](CUgraph freer) { return std::ranges::find(freers, freer) != freers.end(); };
+    require(graph.handle() == owner ? freers.empty() : !isFreedBy(owner) && !isFreedBy(graph.handle()));
+    freers.push_back(graph.handle());
 }
 
 uint64_t GraphAllocation::counter(CUgraphMem_attribute attribute) {

@@ -5,10 +5,12 @@
 
 namespace microcuda {
 
+class Graph;
+
 class GraphAllocation : public std::enable_shared_from_this<GraphAllocation> {
 public:
     static std::shared_ptr<GraphAllocation> create(const CUDA_MEM_ALLOC_NODE_PARAMS &description);
-    static std::shared_ptr<GraphAllocation> of(const Allocation &allocation);
+    static std::shared_ptr<GraphAllocation> at(CUdeviceptr start);
 
     GraphAllocation() = default;
     GraphAllocation(const GraphAllocation &) = delete;
@@ -19,17 +21,21 @@ public:
     void release();
     bool isLive() const;
 
+    // One graph may free the memory, once; or any number of others may, if its owner does not.
+    void addFreeNode(const Graph &graph);
+
     // The counters of cuDeviceGetGraphMemAttribute.
     static uint64_t counter(CUgraphMem_attribute attribute);
     static void resetCounter(CUgraphMem_attribute attribute);
     static void trim();
 
     CUDA_MEM_ALLOC_NODE_PARAMS description{};
-    bool hasFreeNode = false;
+    CUgraph owner = nullptr; // the graph that holds the allocation node
 
 private:
     AllocationPtr allocation;
     std::vector<CUmemAccessDesc> accesses;
+    std::vector<CUgraph> freers;
     std::shared_ptr<GraphAllocation> whileLive; // itself, since a live allocation outlasts its graph
     bool isReserved = false;                    // whether its pages may be resident
 };

@@ -71,6 +71,11 @@ struct Allocation {
 };
 using AllocationPtr = std::shared_ptr<Allocation>;
 
+inline void checkAccessFlags(CUmemAccess_flags flags) {
+    require(flags == CU_MEM_ACCESS_FLAGS_PROT_NONE || flags == CU_MEM_ACCESS_FLAGS_PROT_READ ||
+            flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
+}
+
 // An allocation of all of `memory`, not yet in the address space.
 AllocationPtr describeAllocation(Allocation::Origin origin, Allocation::Residence residence, Context *context,
                                  std::shared_ptr<DeviceMemory> memory);

@@ -190,8 +190,7 @@ CUmemAccess_flags Pool::accessFrom(CUmemLocation location) {
 }
 
 void Pool::setAccess(const CUmemAccessDesc &access) {
-    require(access.flags == CU_MEM_ACCESS_FLAGS_PROT_NONE || access.flags == CU_MEM_ACCESS_FLAGS_PROT_READ ||
-            access.flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
+    checkAccessFlags(access.flags);
     const std::scoped_lock guard(mutex);
     if (isAt(access.location))
         require(access.flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE, CUDA_ERROR_INVALID_DEVICE);

@@ -118,6 +118,7 @@ cpu::CommandPtr Event::marker() {
 void Event::setMarker(cpu::CommandPtr command) {
     const std::scoped_lock guard(lock);
     latest.swap(command);
+    wasRecorded.store(true, std::memory_order_relaxed);
     isCaptured.store(false, std::memory_order_relaxed);
 }
 

@@ -80,6 +80,7 @@ public:
     void record(Stream &stream);
 
     const unsigned flags;
+    std::atomic<bool> wasRecorded = false;
     std::atomic<bool> isCaptured = false;       // whether the latest record went into a capture
     std::shared_ptr<CapturePoint> capturePoint; // and where; graphMutex() guards it
 

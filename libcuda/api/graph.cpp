@@ -1,0 +1,262 @@
+// Graphs as wholes: their edges, their instantiation and launch, and what they keep alive.
+#include "libcuda/api/graph_lock.h"
+#include "libcuda/core/executable.h"
+#include "libcuda/core/graph_memory.h"
+
+#include <algorithm>
+
+namespace microcuda::api {
+namespace {
+
+// Without an array, the caller learns the count. With one, `count` is its capacity and then how much of it is in use.
+void list(std::span<const Link> links, CUgraphNode *nodes, CUgraphEdgeData *data, size_t &count) {
+    require(nodes || !data);
+    if (!nodes) {
+        count = links.size();
+        return;
+    }
+    require(count != 0);
+    links = links.first(std::min(count, links.size()));
+    require(data || std::ranges::all_of(links, isDefault, &Link::data), CUDA_ERROR_LOSSY_QUERY);
+    for (size_t index = 0; index < count; ++index) {
+        nodes[index] = index < links.size() ? links[index].node->handle() : nullptr;
+        if (data)
+            data[index] = index < links.size() ? links[index].data : CUgraphEdgeData{};
+    }
+    count = links.size();
+}
+
+void listNodes(const Graph &graph, bool onlyRoots, CUgraphNode *nodes, size_t &count) {
+    std::vector<Link> links;
+    for (const std::shared_ptr<Node> &node : graph.nodes)
+        if (!onlyRoots || node->dependencies.empty())
+            links.push_back({.node = node.get()});
+    list(links, nodes, nullptr, count);
+}
+
+CUgraphExec instantiate(Graph &graph, uint64_t flags, CUgraphInstantiateResult &result) {
+    result = CUDA_GRAPH_INSTANTIATE_ERROR;
+    requireFlags(flags, CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH | CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH |
+                            CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY);
+    if ((flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) != 0) {
+        require((flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) == 0);
+        const auto isWork = [](const auto &node) {
+            return typeOf(node->operation) <= CU_GRAPH_NODE_TYPE_GRAPH &&
+                   typeOf(node->operation) != CU_GRAPH_NODE_TYPE_HOST;
+        };
+        result = CUDA_GRAPH_INSTANTIATE_INVALID_STRUCTURE;
+        require(!graph.nodes.empty());
+        result = CUDA_GRAPH_INSTANTIATE_NODE_OPERATION_NOT_SUPPORTED;
+        require(std::ranges::all_of(graph.nodes, isWork));
+        result = CUDA_GRAPH_INSTANTIATE_ERROR;
+    }
+    require(!graph.isBeingCaptured, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    require(graph.latestInstance.expired() || !graph.managesMemory(), CUDA_ERROR_NOT_SUPPORTED);
+
+    Plan plan(graph);
+    result = plan.isAcyclic ? CUDA_GRAPH_INSTANTIATE_SUCCESS : CUDA_GRAPH_INSTANTIATE_INVALID_STRUCTURE;
+    require(plan.isAcyclic);
+    const std::shared_ptr<Executable> executable = Executable::create(std::move(plan), flags);
+    graph.latestInstance = executable;
+    return executable->handle();
+}
+
+bool &enabledFlag(Executable &executable, const Node &node) {
+    require(typeOf(node.operation) <= CU_GRAPH_NODE_TYPE_MEMSET); // a kernel, a copy or a fill
+    return executable.stepFor(node).isEnabled;
+}
+
+void checkReferenceCount(unsigned count) { require(count != 0 && count <= INT32_MAX); }
+
+} // namespace
+
+ENTRY(cuGraphCreate, CUgraph &handle, unsigned flags) {
+    require(flags == 0);
+    handle = Graph::create()->handle();
+}
+
+ENTRY(cuGraphDestroy, GraphLock, Graph &graph) {
+    require(!graph.isEmbedded);
+    require(!graph.isBeingCaptured, CUDA_ERROR_ILLEGAL_STATE);
+    graph.destroy();
+}
+
+ENTRY(cuGraphClone, GraphLock, CUgraph &handle, Graph &graph) { handle = graph.clone()->handle(); }
+
+ENTRY(cuGraphNodeFindInClone, GraphLock, CUgraphNode &handle, Node &original, Graph &clone) {
+    const auto found = std::ranges::find(clone.nodes, original.handle(), &Node::original);
+    require(found != clone.nodes.end());
+    handle = (*found)->handle();
+}
+
+ENTRY(cuGraphDebugDotPrint, GraphLock, Graph &graph, const char *path, unsigned flags) {
+    require(path);
+    graph.writeDot(path, flags);
+}
+
+ENTRY(cuGraphNodeGetType, GraphLock, Node &node, CUgraphNodeType &type) { type = typeOf(node.operation); }
+
+ENTRY(cuGraphDestroyNode, GraphLock, Node &node) { node.graph.remove(node); }
+
+ENTRY(cuGraphGetNodes, GraphLock, Graph &graph, CUgraphNode *nodes, size_t &count) {
+    listNodes(graph, false, nodes, count);
+}
+
+ENTRY(cuGraphGetRootNodes, GraphLock, Graph &graph, CUgraphNode *nodes, size_t &count) {
+    listNodes(graph, true, nodes, count);
+}
+
+ENTRY(cuGraphGetEdges_v2, GraphLock, Graph &graph, CUgraphNode *from, CUgraphNode *to, CUgraphEdgeData *data,
+      size_t &count) {
+    require(!from == !to);
+    std::vector<Link> tails;
+    std::vector<Link> heads;
+    for (const std::shared_ptr<Node> &node : graph.nodes)
+        for (const Link &dependency : node->dependencies) {
+            tails.push_back(dependency);
+            heads.push_back({.node = node.get()});
+        }
+    size_t capacity = count;
+    list(tails, from, data, count);
+    list(heads, to, nullptr, capacity);
+}
+
+ENTRY(cuGraphGetEdges, GraphLock lock, Graph &graph, CUgraphNode *from, CUgraphNode *to, size_t &count) {
+    cuGraphGetEdges_v2Body(lock, graph, from, to, nullptr, count);
+}
+
+ENTRY(cuGraphNodeGetDependencies_v2, GraphLock, Node &node, CUgraphNode *nodes, CUgraphEdgeData *data, size_t &count) {
+    list(node.dependencies, nodes, data, count);
+}
+
+ENTRY(cuGraphNodeGetDependencies, GraphLock, Node &node, CUgraphNode *nodes, size_t &count) {
+    list(node.dependencies, nodes, nullptr, count);
+}
+
+ENTRY(cuGraphNodeGetDependentNodes_v2, GraphLock, Node &node, CUgraphNode *nodes, CUgraphEdgeData *data,
+      size_t &count) {
+    list(node.dependents, nodes, data, count);
+}
+
+ENTRY(cuGraphNodeGetDependentNodes, GraphLock, Node &node, CUgraphNode *nodes, size_t &count) {
+    list(node.dependents, nodes, nullptr, count);
+}
+
+ENTRY(cuGraphAddDependencies_v2, GraphLock, Graph &graph, const CUgraphNode *from, const CUgraphNode *to,
+      const CUgraphEdgeData *data, size_t count) {
+    graph.connect({from, count}, to, data);
+}
+
+ENTRY(cuGraphAddDependencies, GraphLock, Graph &graph, const CUgraphNode *from, const CUgraphNode *to, size_t count) {
+    graph.connect({from, count}, to, nullptr);
+}
+
+ENTRY(cuGraphRemoveDependencies_v2, GraphLock, Graph &graph, const CUgraphNode *from, const CUgraphNode *to,
+      const CUgraphEdgeData *data, size_t count) {
+    graph.disconnect({from, count}, to, data);
+}
+
+ENTRY(cuGraphRemoveDependencies, GraphLock, Graph &graph, const CUgraphNode *from, const CUgraphNode *to,
+      size_t count) {
+    graph.disconnect({from, count}, to, nullptr);
+}
+
+ENTRY(cuGraphInstantiateWithFlags, GraphLock, Context & /*context*/, CUgraphExec &handle, Graph &graph,
+      uint64_t flags) {
+    CUgraphInstantiateResult result{};
+    handle = instantiate(graph, flags, result);
+}
+
+ENTRY(cuGraphInstantiate_v2, GraphLock lock, Context &context, CUgraphExec &handle, Graph &graph,
+      CUgraphNode *errorNode, char *log, size_t logSize) {
+    storeIfWanted(errorNode, nullptr);
+    storeIfWanted(logSize != 0 ? log : nullptr, '\0');
+    cuGraphInstantiateWithFlagsBody(lock, context, handle, graph, 0);
+}
+
+// An executable graph is where it runs from the start, so an upload has nothing to move.
+ENTRY(cuGraphInstantiateWithParams, GraphLock, Context & /*context*/, CUgraphExec &handle, Graph &graph,
+      CUDA_GRAPH_INSTANTIATE_PARAMS &parameters) {
+    parameters.hErrNode_out = nullptr;
+    handle =
+        instantiate(graph, parameters.flags & ~uint64_t{CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD}, parameters.result_out);
+}
+
+ENTRY(cuGraphUpload, Executable & /*executable*/, Stream &stream) { rejectIfCapturing(stream); }
+
+ENTRY(cuGraphLaunch, GraphLock, Executable &executable, Stream &stream) {
+    rejectIfCapturing(stream);
+    executable.launch(stream);
+}
+
+ENTRY(cuGraphExecDestroy, GraphLock, Executable &executable) { executable.destroy(); }
+
+ENTRY(cuGraphExecGetFlags, Executable &executable, cuuint64_t &flags) { flags = executable.flags; }
+
+ENTRY(cuGraphExecUpdate_v2, GraphLock, Executable &executable, Graph &graph, CUgraphExecUpdateResultInfo &info) {
+    info = executable.update(graph);
+    require(info.result == CU_GRAPH_EXEC_UPDATE_SUCCESS, CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
+}
+
+ENTRY(cuGraphExecUpdate, GraphLock, Executable &executable, Graph &graph, CUgraphNode *errorNode,
+      CUgraphExecUpdateResult &result) {
+    const CUgraphExecUpdateResultInfo info = executable.update(graph);
+    storeIfWanted(errorNode, info.errorNode);
+    result = info.result;
+    require(result == CU_GRAPH_EXEC_UPDATE_SUCCESS, CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
+}
+
+ENTRY(cuGraphNodeSetEnabled, GraphLock, Executable &executable, Node &node, unsigned isEnabled) {
+    enabledFlag(executable, node) = isEnabled != 0;
+}
+
+ENTRY(cuGraphNodeGetEnabled, GraphLock, Executable &executable, Node &node, unsigned &isEnabled) {
+    isEnabled = enabledFlag(executable, node) ? 1 : 0;
+}
+
+ENTRY(cuDeviceGetGraphMemAttribute, Device /*device*/, CUgraphMem_attribute attribute, void *value) {
+    require(value);
+    *static_cast<uint64_t *>(value) = GraphAllocation::counter(attribute);
+}
+
+ENTRY(cuDeviceSetGraphMemAttribute, Device /*device*/, CUgraphMem_attribute attribute, const void *value) {
+    require(value && *static_cast<const uint64_t *>(value) == 0);
+    GraphAllocation::resetCounter(attribute);
+}
+
+ENTRY(cuDeviceGraphMemTrim, Device /*device*/) { GraphAllocation::trim(); }
+
+ENTRY(cuUserObjectCreate, CUuserObject &handle, void *resource, CUhostFn destructor, unsigned references,
+      unsigned flags) {
+    checkReferenceCount(references);
+    require(destructor && flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+    handle = UserObject::create(resource, destructor, references)->handle();
+}
+
+ENTRY(cuUserObjectRetain, UserObject &object, unsigned count) {
+    checkReferenceCount(count);
+    object.retain(count);
+}
+
+ENTRY(cuUserObjectRelease, UserObject &object, unsigned count) {
+    checkReferenceCount(count);
+    require(object.release(count));
+}
+
+ENTRY(cuGraphRetainUserObject, GraphLock, Graph &graph, UserObject &object, unsigned count, unsigned flags) {
+    checkReferenceCount(count);
+    requireFlags(flags, CU_GRAPH_USER_OBJECT_MOVE);
+    graph.referencesTo(object).count += count;
+    if (flags != CU_GRAPH_USER_OBJECT_MOVE)
+        object.retain(count);
+}
+
+ENTRY(cuGraphReleaseUserObject, GraphLock, Graph &graph, UserObject &object, unsigned count) {
+    checkReferenceCount(count);
+    uint64_t &held = graph.referencesTo(object).count;
+    require(count <= held);
+    held -= count;
+    object.release(count);
+}
+
+} // namespace microcuda::api
