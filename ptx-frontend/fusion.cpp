@@ -5,6 +5,7 @@
 
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/ValueHandle.h>
+#include <llvm/Transforms/Utils/Local.h>
 
 namespace microcuda::ptx {
 namespace {
@@ -91,7 +92,7 @@ void fuseInto(llvm::CallInst *sum, size_t mostSums) {
 void removeUnused(llvm::Function &function) {
     for (llvm::BasicBlock &block : llvm::reverse(function))
         for (llvm::Instruction &instruction : llvm::make_early_inc_range(llvm::reverse(block)))
-            if (instruction.use_empty() && instruction.isSafeToRemove())
+            if (llvm::isInstructionTriviallyDead(&instruction))
                 instruction.eraseFromParent();
 }
 
