@@ -92,11 +92,7 @@ void fuseInto(llvm::CallInst *sum, size_t mostSums) {
 void removeUnused(llvm::Function &function) {
     for (llvm::BasicBlock &block : llvm::reverse(function))
         for (llvm::Instruction &instruction : llvm::make_early_inc_range(llvm::reverse(block)))
-<<<<<<< HEAD
             if (llvm::isInstructionTriviallyDead(&instruction))
-=======
-            if (instruction.use_empty() && !instruction.isTerminator() && !instruction.mayHaveSideEffects())
->>>>>>> 08d42fc (Keep stores when dropping unused values before fusion)
                 instruction.eraseFromParent();
 }
 
