@@ -1,6 +1,7 @@
 add_subdirectory(library)
 
 add_library(microcuda-ptx-frontend STATIC
+    coverage.cpp
     device_library.cpp
     finish_arithmetic.cpp
     float_formats.cpp

@@ -60,6 +60,13 @@ void markDeviceRuntimeCalls(Program &program) {
     });
 }
 
+// Compiling one module alone, ptxas warns of an .extern variable that nothing defines, and then defines it.
+void defineLoneExternals(Unit &unit) {
+    for (Variable &variable : unit.variables)
+        if (variable.space != StateSpace::Shared && !variable.isUnsized())
+            variable.isDefined = true;
+}
+
 void numberFunctions(Program &program) {
     std::set<const Symbol *> taken;
     for (const Unit &unit : program.units) {
@@ -229,6 +236,8 @@ void layOut(Program &program) {
         module.ptxVersion = std::max(module.ptxVersion, unit.version);
         module.architecture = std::max(module.architecture, unit.target);
     }
+    if (program.units.size() == 1)
+        defineLoneExternals(program.units.front());
     markDeviceRuntimeCalls(program);
     numberFunctions(program);
 

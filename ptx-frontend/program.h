@@ -14,6 +14,7 @@
 namespace microcuda::ptx {
 
 constexpr unsigned newestTarget = 89;
+constexpr unsigned oldestVersion = 14; // the first to declare a kernel's parameters in its heading
 constexpr unsigned newestVersion = 95;
 
 struct Function;
@@ -61,7 +62,7 @@ struct Variable : Symbol {
     std::vector<uint64_t> dimensions; // a first one of 0 is unknown
     uint64_t alignment = 1;
     uint64_t size = 0;
-    uint64_t offset = 0; // in the module's data, or in the kernel's parameter block
+    uint64_t offset = 0; // in the module's data or the kernel's parameters; of a module's register, its number
     std::vector<uint8_t> initialBytes;
     std::vector<InitialAddress> initialAddresses;
 
@@ -84,7 +85,7 @@ struct Function : Symbol {
     std::optional<Lexer> body; // at the opening brace
 
     // What the body declares outside registers and the stack, in order, and what it refers to.
-    std::vector<const Variable *> statics;
+    std::vector<const Symbol *> statics;
     std::vector<const Symbol *> uses;
     std::vector<const Function *> takesAddressOf;
     std::vector<Signature> indirectCalls;
@@ -103,6 +104,7 @@ struct Unit {
     Source source;
     unsigned version = 0;
     unsigned target = 0;
+    bool mapsDoubles = false; // .target map_f64_to_f32
     std::deque<Variable> variables;
     std::deque<Function> functions;
     std::unordered_map<std::string_view, Symbol *> symbols;

@@ -67,8 +67,10 @@ const char *checkAlloca(const Instruction &instruction) {
                : "the alignment must be a power of two, at most 2^23";
 }
 
-// A sleep may last anything from no time to twice what was asked, and no profiler counts events.
-void lowerNothing(Emitter &) {}
+// A sleep may last no time at all. But a loop that sleeps is waiting, and the fence tells the code generator so.
+void lowerSleep(Emitter &op) { op.builder().CreateFence(llvm::AtomicOrdering::Acquire, llvm::SyncScope::SingleThread); }
+
+void lowerProfilerEvent(Emitter &) {}
 
 constexpr auto forms = std::to_array<Form>({
     {"bra{.uni} @target", "", 10, lowerBranch},
@@ -80,9 +82,9 @@ constexpr auto forms = std::to_array<Form>({
     {"brkpt", "", 11, lowerTrap},
     {"stacksave.u32|u64 =d", "", 52, lowerStackSave},
     {"stackrestore.u32|u64 a", "", 52, lowerStackRestore},
-    {"alloca{.local}.u32|u64 =d, size, #alignment:u32?", "", 52, lowerAlloca, checkAlloca},
-    {"nanosleep.u32 t", "", 70, lowerNothing},
-    {"pmevent{.mask} #a", "", 10, lowerNothing},
+    {"alloca.u32|u64 =d, size, #alignment:u32?", "", 52, lowerAlloca, checkAlloca},
+    {"nanosleep.u32 t", "", 70, lowerSleep},
+    {"pmevent{.mask} #a", "", 10, lowerProfilerEvent},
     {"setmaxnreg.* ...", "", 90},
 });
 

@@ -1,7 +1,7 @@
 // Loads, stores, fences and the hints about caches (manual 9.7.9 and 9.7.13.4).
 //
 // Cache operators, eviction priorities, prefetches and policies only tune a GPU's caches. They are checked and then
-// change nothing.
+// change nothing, except for .cv.
 #include "ptx-frontend/lowering/memory_access.h"
 
 #include <llvm/IR/IRBuilder.h>
@@ -13,9 +13,11 @@ namespace {
 
 using llvm::AtomicOrdering;
 
-// No other thread sees local memory, so there even a volatile access is weak.
+// Only global and shared memory change under a thread's feet. Old code polls them with .cv, "fetch again".
 AtomicOrdering accessOrder(const Emitter &op) {
-    return op.space() == StateSpace::Local ? AtomicOrdering::NotAtomic : orderOf(op, AtomicOrdering::NotAtomic);
+    if (op.space() == StateSpace::Constant || op.space() >= StateSpace::Local)
+        return AtomicOrdering::NotAtomic;
+    return orderOf(op, op.has("cv") ? AtomicOrdering::Monotonic : AtomicOrdering::NotAtomic);
 }
 
 // A vector is aligned as a whole.

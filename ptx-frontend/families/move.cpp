@@ -97,6 +97,7 @@ constexpr auto forms = std::to_array<Form>({
     {"mov.b32 =d[2]:b16, a", "", 10, lowerUnpack},
     {"mov.b32 =d[4]:b8, a", "", 10, lowerUnpack},
     {"mov.b64 =d[2]:b32, a", "", 10, lowerUnpack},
+    {"mov.b64 =d[2]:b32, &a", "", 10, lowerUnpack},
     {"mov.b64 =d[4]:b16, a", "", 10, lowerUnpack},
     {"mov.b128 =d[2]:b64, a", "", 70, lowerUnpack},
     {"mov.b128 =d[4]:b32, a", "", 70, lowerUnpack},

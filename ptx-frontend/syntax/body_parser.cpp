@@ -14,7 +14,6 @@ namespace {
 
 using Kind = Operand::Kind;
 
-constexpr uint64_t maxRegisters = 1 << 24;
 constexpr uint64_t maxBranchTargets = 1 << 20;
 constexpr uint64_t maxFrameBytes = uint64_t{1} << 30;
 
@@ -29,14 +28,26 @@ public:
         return added;
     }
 
+    // It means the module's own function of that name, if there is one.
+    void addExternal(Function heading) {
+        const auto known = unit.symbols.find(heading.name);
+        if (known != unit.symbols.end())
+            checkSameSymbol(*known->second, heading, true);
+        heading.unit = &unit;
+        heading.linkage = Linkage::External;
+        function.statics.push_back(known != unit.symbols.end() ? known->second
+                                                               : &unit.functions.emplace_back(std::move(heading)));
+    }
+
     void addLocal(const Variable &variable) {
         function.localBytes = llvm::alignTo(function.localBytes, variable.alignment) + variable.size;
     }
 
     void addStatement(const Statement &statement) {
-        if (!statement.match->row->form->lower && function.unsupported.empty())
-            function.unsupported =
-                statement.location.explain(fmt::format("'{}' is not supported", statement.match->mnemonic));
+        if (!statement.match->row->form->lower)
+            refuse(statement.location, fmt::format("'{}' is not supported", statement.match->mnemonic));
+        if (unit.mapsDoubles && llvm::is_contained(statement.match->types, f64))
+            refuse(statement.location, ".f64 under map_f64_to_f32 is not supported; compile for sm_13 or newer");
         if (statement.match->row->opcode != "call") {
             for (const Operand &operand : statement.operands)
                 addOperand(operand);
@@ -50,6 +61,11 @@ public:
     }
 
 private:
+    void refuse(const Location &location, std::string_view cause) {
+        if (function.unsupported.empty())
+            function.unsupported = location.explain(cause);
+    }
+
     void addOperand(const Operand &operand) {
         for (const Operand &element : operand.elements)
             addOperand(element);
@@ -59,8 +75,10 @@ private:
             if (!target->unit)
                 failAt(operand.location, "the prototype '{}' has no address", operand.name);
             function.takesAddressOf.push_back(target);
-        } else if (operand.symbol->asVariable()->space < StateSpace::Local || !operand.symbol->unsupported.empty()) {
+        } else if (operand.symbol->asVariable()->space < StateSpace::Local) {
             addUse(*operand.symbol);
+        } else if (!function.isKernel && !operand.symbol->unsupported.empty()) {
+            addUse(*operand.symbol); // an old module's own .reg or .local, which only a kernel can treat as its own
         }
     }
 
@@ -78,7 +96,7 @@ private:
 class BodyParser {
 public:
     BodyParser(Lexer &lexer, const Function &function, MnemonicCache &mnemonics, Recorder *recorder)
-        : lexer(lexer), function(function), mnemonics(mnemonics), recorder(recorder), scopes(*function.unit) {}
+        : lexer(lexer), function(function), mnemonics(mnemonics), recorder(recorder), scopes(function) {}
 
     Body parse() {
         scopes.open();
@@ -134,6 +152,8 @@ private:
             sourceLine = parseSourceLine(lexer);
         } else if (lexer.accept(".pragma")) {
             skipPragma(lexer);
+        } else if (lexer.accept(".extern")) {
+            parseExternalFunction();
         } else if (atDeclaration(lexer)) {
             const auto lookup = [&](std::string_view name) { return scopes.find(name).value_or(Meaning()).symbol; };
             parseDeclaration(lexer, Linkage::Internal, lookup, [&](Variable variable, std::optional<uint64_t> count) {
@@ -142,6 +162,18 @@ private:
         } else {
             lexer.failExpecting("an instruction or a directive that belongs inside a function");
         }
+    }
+
+    // Inline assembly declares its callees so.
+    void parseExternalFunction() {
+        lexer.expect(".func");
+        Function heading = parseFunctionHeading(lexer, false);
+        lexer.expect(";");
+        const Location location = heading.location;
+        if (recorder)
+            recorder->addExternal(std::move(heading));
+        const Symbol *declared = function.statics[nextStatic++];
+        scopes.declare(declared->name, location, {.symbol = declared});
     }
 
     Operand declareParameter(const Variable &parameter) {
@@ -166,7 +198,8 @@ private:
         }
 
         Variable *fresh = nullptr;
-        if (variable.space >= StateSpace::Local) {
+        const bool isStatic = variable.space < StateSpace::Local;
+        if (!isStatic) {
             countFrame(variable);
             if (recorder && variable.space == StateSpace::Local)
                 recorder->addLocal(variable);
@@ -174,7 +207,7 @@ private:
         } else if (recorder) {
             fresh = &recorder->addStatic(std::move(variable));
         }
-        const Variable *declared = fresh ? fresh : function.statics[nextStatic++];
+        const Symbol *declared = isStatic ? function.statics[nextStatic++] : fresh;
         scopes.declare(declared->name, declared->location, {.symbol = declared});
         return fresh;
     }

@@ -40,8 +40,10 @@ void parseManagedAttribute(Lexer &lexer) {
     lexer.expect(")");
 }
 
-// `.ptr .global .align 16` describes what a parameter points to, and changes nothing here.
-void skipPointee(Lexer &lexer) {
+// `.ptr .global .align 16` describes what a parameter points to.
+void parsePointee(Lexer &lexer, Variable &parameter) {
+    if (lexer.at(".const"))
+        parameter.unsupported = lexer.location().explain("a parameter that points into .const is not supported");
     if (atDeclaration(lexer))
         lexer.take();
     if (lexer.accept(".align"))
@@ -73,7 +75,7 @@ Variable parseSpecifiers(Lexer &lexer) {
             parseManagedAttribute(lexer);
             variable.isManaged = true;
         } else if (word == "ptr" && variable.space == StateSpace::Parameter) {
-            skipPointee(lexer);
+            parsePointee(lexer, variable);
         } else {
             failAt(token.location, "'{}' does not belong in this declaration", token.text);
         }

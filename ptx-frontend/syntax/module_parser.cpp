@@ -66,10 +66,11 @@ private:
         if (majorText.getAsInteger(10, major) || minorText.getAsInteger(10, minor) || major == 0)
             failAt(token.location, "'{}' is not a version", token.text);
         unit.version = major * 10 + minor;
-        if (unit.version > newestVersion || minor > 9)
+        if (unit.version < oldestVersion || unit.version > newestVersion || minor > 9)
             fail(ErrorCode::UnsupportedPtxVersion, "{}",
-                 token.location.explain(fmt::format("PTX {} is not supported; compile for {}.{} or older", token.text,
-                                                    newestVersion / 10, newestVersion % 10)));
+                 token.location.explain(
+                     fmt::format("PTX {} is not supported; compile for a version from {:.1f} to {:.1f}", token.text,
+                                 oldestVersion / 10.0, newestVersion / 10.0)));
     }
 
     void parseTarget() {
@@ -78,6 +79,7 @@ private:
             const Token token = lexer.takeName("a target");
             if (!llvm::is_contained(targetOptions, token.text))
                 unit.target = architectureOf(token);
+            unit.mapsDoubles |= token.text == "map_f64_to_f32";
         } while (lexer.accept(","));
         if (unit.target == 0)
             failAt(location, "'.target' names no architecture");
@@ -174,14 +176,20 @@ private:
         const auto declare = [&](Variable variable, std::optional<uint64_t> count) -> Variable * {
             if (isOnlyLegacy)
                 variable.unsupported = variable.location.explain(fmt::format(
-                    "'.{}' outside a function is not supported; declare it inside", nameOf(variable.space)));
+                    "a .func cannot share a module's .{} variable; pass it as a parameter", nameOf(variable.space)));
             if (!count)
-                return &enter(unit.variables, std::move(variable));
+                return &enterVariable(std::move(variable));
             for (Variable &member : expandRange(variable, *count))
-                enter(unit.variables, std::move(member));
+                enterVariable(std::move(member));
             return nullptr;
         };
         parseDeclaration(lexer, linkage, [&](std::string_view name) { return lookup(name); }, declare);
+    }
+
+    Variable &enterVariable(Variable variable) {
+        if (variable.space == StateSpace::Register)
+            variable.offset = std::exchange(registerCount, registerCount + variable.vectorLength);
+        return enter(unit.variables, std::move(variable));
     }
 
     void parseFunction(Linkage linkage) {
@@ -212,6 +220,8 @@ private:
             parameter.offset = llvm::alignTo(kernel.parameterBytes, parameter.alignment);
             if (parameter.offset + parameter.size > limit)
                 failAt(parameter.location, "the parameters of '{}' take more than {} bytes", function.name, limit);
+            if (function.unsupported.empty())
+                function.unsupported = parameter.unsupported;
             kernel.parameterBytes = static_cast<uint32_t>(parameter.offset + parameter.size);
 
             std::string type(nameOf(parameter.type));
@@ -246,6 +256,7 @@ private:
     Unit &unit;
     Lexer lexer;
     MnemonicCache mnemonics;
+    uint64_t registerCount = 0;
 };
 
 } // namespace

@@ -58,8 +58,11 @@ bool scalarSuits(const Operand &operand, const OperandRule &rule, bool isElement
     case Kind::Special: // early PTX read them as 16 bits
         return !isDestination && isInteger(rule.type) && rule.type.bits <= operand.special->type.bits;
     case Kind::Symbol:
-        // A reference to an image stands for its handle. Module-scope registers are valid, but only in old PTX.
-        return (!isDestination && isImage(operand) && rule.type.bits == 64) || !operand.symbol->unsupported.empty();
+        if (const Variable *variable = operand.symbol->asVariable();
+            variable && variable->space == StateSpace::Register)
+            return true; // a module's register, in a function that is refused for it
+        // An image stands for its handle, and an element of a vector for its address.
+        return !isDestination && isInteger(rule.type) && (isImage(operand) ? rule.type.bits == 64 : isElement);
     default:
         return false;
     }

@@ -50,7 +50,14 @@ std::optional<Meaning> Scopes::find(std::string_view name) const {
         return meaning;
     }
     const auto found = unit.symbols.find(name);
-    return found == unit.symbols.end() ? std::nullopt : std::optional(Meaning{.symbol = found->second});
+    if (found == unit.symbols.end())
+        return std::nullopt;
+    // Before PTX 3.0 a module could declare registers. They are numbered after a kernel's own.
+    const Variable *variable = found->second->asVariable();
+    if (isKernel && variable && variable->space == StateSpace::Register)
+        return Meaning{.reg = {static_cast<uint32_t>(maxRegisters + variable->offset), variable->type},
+                       .vectorLength = variable->vectorLength};
+    return Meaning{.symbol = found->second};
 }
 
 } // namespace microcuda::ptx

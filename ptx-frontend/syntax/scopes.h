@@ -9,6 +9,8 @@
 
 namespace microcuda::ptx {
 
+constexpr uint32_t maxRegisters = 1 << 24; // that one function declares
+
 // What a name stands for: a symbol, a list of branch targets, or else a register.
 struct Meaning {
     const Symbol *symbol = nullptr;
@@ -19,7 +21,7 @@ struct Meaning {
 
 class Scopes {
 public:
-    explicit Scopes(const Unit &unit) : unit(unit) {}
+    explicit Scopes(const Function &function) : unit(*function.unit), isKernel(function.isKernel) {}
 
     void open() { starts.push_back(bindings.size()); }
     void close();
@@ -46,6 +48,7 @@ private:
     std::pair<size_t, uint32_t> locate(std::string_view name) const;
 
     const Unit &unit;
+    bool isKernel;
     std::vector<Binding> bindings;
     std::vector<size_t> starts;
     Index names;
