@@ -21,6 +21,7 @@ def suites(build, full):
     yield "api", ["api/run.py", *library, *patience], {}
     yield "isa", ["isa/run.py", *library, *patience], {}
     yield "texture", ["texture/run.py", *library, *patience], {}
+    yield "texture-corners", ["texture/run.py", *library, *patience, "--cases", HERE / "texture/corner_cases"], {}
     yield "ffmpeg", ["ffmpeg/run.py", *library], {}
     for target in LOWER_TARGETS if full else []:
         yield f"isa@{target}", ["isa/run.py", *library, *patience], {"MICROCUDA_TARGET": target}
