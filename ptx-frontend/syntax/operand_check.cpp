@@ -96,9 +96,10 @@ bool suits(const Operand &operand, const OperandRule &rule, const Match &match) 
         return operand.kind == Kind::Constant && scalarSuits(operand, rule, false);
     default:
         const std::span<const Operand> elements = operand.asVector();
+        const bool areElements = elements.size() > 1 || rule.placement == Placement::WithinImage;
         return elements.size() <= 64 && (rule.lengths >> (elements.size() - 1) & 1) != 0 &&
-               std::ranges::all_of(
-                   elements, [&](const Operand &element) { return scalarSuits(element, rule, elements.size() > 1); });
+               std::ranges::all_of(elements,
+                                   [&](const Operand &element) { return scalarSuits(element, rule, areElements); });
     }
 }
 
