@@ -139,10 +139,10 @@ void printTable(const VerifiedPack &pack) {
         for (const KernelDescription &kernel : module.description.kernels) {
             std::vector<std::string> types(kernel.parameters.size());
             std::ranges::transform(kernel.parameters, types.begin(), &Parameter::type);
-            printRow("  kernel",
-                     fmt::format("{}({})  {}", kernel.name, join(types, ", "),
-                                 kernel.unsupported.empty() ? "blocks " + join(module.variants[kernel.name], " | ")
-                                                            : "cannot run: " + kernel.unsupported));
+            const std::vector<std::string> &shapes = module.variants[kernel.name];
+            const std::string reason = kernel.unsupported.empty() ? "it was never launched" : kernel.unsupported;
+            printRow("  kernel", fmt::format("{}({})  {}", kernel.name, join(types, ", "),
+                                             shapes.empty() ? "no code: " + reason : "blocks " + join(shapes, " | ")));
         }
     }
 }

@@ -110,8 +110,6 @@ public:
     }
 
 private:
-    static constexpr std::string_view notLaunched = "the pack was built with --only-launched, and leaves it out";
-
     void planFiles() {
         std::optional<VerifiedPack> previous;
         try {
@@ -126,12 +124,9 @@ private:
 
         for (Module &module : modules) {
             const InputModule &input = module.input;
-            std::string common =
+            const std::string common =
                 fmt::format("{} {} {} {}\n{}\n{}\n", codegen::compilerFingerprint(), input.id, input.onlyRecorded,
                             request.onlyLaunched, formatShapes(input.launches), formatShapes(request.declaredShapes));
-            if (request.onlyLaunched) // which then keeps overridden kernels too
-                for (const Path &file : std::set(request.overrides.begin(), request.overrides.end()))
-                    common += file.filename();
             for (const CpuTarget target : request.targets) {
                 CodeFile &file =
                     module.files.emplace_back(&module, target, fingerprint(common + std::string(nameOf(target))));
@@ -215,19 +210,14 @@ private:
             fail(ErrorCode::InvalidImage, "{} was written for an image that is not among the inputs", native.name);
     }
 
-    bool isOverridden(const std::string &kernel) const {
-        return std::ranges::any_of(request.overrides, [&](const Path &file) { return file.stem() == kernel; });
-    }
-
     void chooseVariants(Kernel &kernel) const try {
         const InputModule &input = kernel.module->input;
         KernelDescription &description = *kernel.description;
         std::set<Dim3> shapes = shapesOf(input.launches, description.name);
         const bool isUnused =
             input.onlyRecorded && shapes.empty() && !request.declaredShapes.contains(description.name);
-        if (isUnused && request.onlyLaunched && !isOverridden(description.name))
-            description.unsupported = notLaunched;
-        if (!description.unsupported.empty())
+        // One that is left out keeps its description, since programs look up kernels that they never launch.
+        if (!description.unsupported.empty() || (isUnused && request.onlyLaunched))
             return;
 
         const std::vector<BlockClass> covering = kernel.module->program->coveringBlockClasses(description.name);
@@ -315,7 +305,7 @@ private:
             ++summary.modules;
             for (const KernelDescription &kernel : module.description.kernels) {
                 summary.kernels += kernel.unsupported.empty();
-                if (!kernel.unsupported.empty() && kernel.unsupported != notLaunched)
+                if (!kernel.unsupported.empty())
                     log(LogLevel::Error, fmt::format("warning: {} cannot run: {}", kernel.name, kernel.unsupported));
             }
             for (const auto &[identity, name] : module.input.images)

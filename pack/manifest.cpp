@@ -132,6 +132,9 @@ std::vector<PackFile> Manifest::files() const {
     std::vector<PackFile> all;
     std::ranges::transform(code, std::back_inserter(all), &Code::file);
     std::ranges::transform(overrides, std::back_inserter(all), &Override::file);
+    // Two targets may get the same code, and then share a file.
+    std::ranges::sort(all);
+    all.erase(std::ranges::unique(all).begin(), all.end());
     return all;
 }
 

@@ -20,6 +20,8 @@ struct PackFile {
     std::string path; // FOLDER/NAME, inside the pack
     uint64_t size = 0;
     std::string digest;
+
+    auto operator<=>(const PackFile &) const = default;
 };
 
 // What a pack demands of its process and shows to it. A profile file is these lines of a manifest.

@@ -99,7 +99,8 @@ public:
             for (const KernelCode &code : found->second)
                 if (code.variant.blocks.contains(block))
                     return code;
-        fail(ErrorCode::NotSupported, "the pack has no code for {} in blocks of {}; build it again with that shape",
+        fail(ErrorCode::NotSupported,
+             "the pack has no code for {} in blocks of {}; record this launch, or build it without --only-launched",
              name, formatBlockShape(block));
     }
 

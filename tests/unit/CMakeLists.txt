@@ -12,3 +12,6 @@ endfunction()
 microcuda_unit_test(sampler SOURCES sampler_test.cpp LIBRARIES microcuda-sampling microcuda-pack microcuda-cuda-headers)
 microcuda_unit_test(ptx SOURCES ptx_test.cpp LIBRARIES microcuda-ptx-frontend)
 target_compile_definitions(ptx-test PRIVATE MICROCUDA_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+microcuda_unit_test(pack SOURCES pack_test.cpp LIBRARIES microcuda-pack-builder)
+target_compile_definitions(pack-test PRIVATE SAMPLE_FATBIN="${CMAKE_BINARY_DIR}/examples/scene.fatbin")
