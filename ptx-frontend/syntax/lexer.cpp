@@ -1,9 +1,7 @@
 #include "ptx-frontend/syntax/lexer.h"
 
-#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
-#include <array>
 #include <cstring>
 
 namespace microcuda::ptx {
@@ -14,10 +12,13 @@ using llvm::isDigit;
 
 constexpr std::string_view byteOrderMark = "\xEF\xBB\xBF";
 constexpr std::string_view punctuation = ",;:{}[]()<>@!|+-=*/%&^~?";
-constexpr auto twoCharacterOperators =
-    std::to_array<std::string_view>({"<<", ">>", "<=", ">=", "==", "!=", "&&", "||"});
 
 bool isNamePart(char c) { return isAlnum(c) || c == '_' || c == '$'; }
+bool isDoubleOperator(char first, char second) {
+    if (second == '=')
+        return first == '<' || first == '>' || first == '=' || first == '!';
+    return second == first && (first == '<' || first == '>' || first == '&' || first == '|');
+}
 bool endsLine(char c) { return c == '\n' || c == '\r' || c == '\0'; }
 bool startsWith(const char *text, std::string_view prefix) {
     return std::strncmp(text, prefix.data(), prefix.size()) == 0; // NOLINT(bugprone-suspicious-stringview-data-usage)
@@ -100,7 +101,7 @@ void Lexer::advance() {
         scanString();
     } else if (punctuation.contains(first)) {
         token.kind = Token::Kind::Punctuation;
-        cursor += llvm::is_contained(twoCharacterOperators, std::string_view(cursor, 2)) ? 2 : 1;
+        cursor += isDoubleOperator(first, cursor[1]) ? 2 : 1;
     } else if (first == '#') {
         failAt(here(), "preprocessor directives are not PTX; run the text through cpp first");
     } else {

@@ -42,7 +42,9 @@ public:
     const Token &peek() const { return token; }
     const Location &location() const { return token.location; }
     bool at(Token::Kind kind) const { return token.kind == kind; }
-    bool at(std::string_view text) const { return token.text == text; }
+    bool at(std::string_view text) const {
+        return text.size() == 1 ? token.text.size() == 1 && token.text[0] == text[0] : token.text == text;
+    }
 
     Token take();
     bool accept(std::string_view text) {

@@ -2,6 +2,8 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include <charconv>
+
 namespace microcuda::ptx {
 
 void Scopes::close() {
@@ -32,7 +34,7 @@ std::pair<size_t, uint32_t> Scopes::locate(std::string_view name) const {
     while (prefixLength > 0 && llvm::isDigit(name[prefixLength - 1]))
         --prefixLength;
     uint32_t number = 0;
-    if (llvm::StringRef(name).drop_front(prefixLength).getAsInteger(10, number))
+    if (std::from_chars(name.data() + prefixLength, name.data() + name.size(), number).ec != std::errc())
         return {exact, 0};
 
     size_t range = prefixes.lookup_or(name.substr(0, prefixLength), none);

@@ -4,7 +4,7 @@ import ctypes
 
 import numpy as np
 import pytest
-from harness import PTX_HEADER, CudaError
+from harness import PTX_HEADER, CudaError, python
 
 LANES = np.arange(32, dtype=np.uint32)
 
@@ -198,9 +198,11 @@ def test_indirect_calls(cuda, targets):
     assert results(cuda, kernel(body, CALLEES)) == np.where(LANES % 2, LANES + 1, LANES * 2).tolist()
 
 
-def test_a_call_to_no_function_fails_the_launch(cuda):
-    with pytest.raises(CudaError):
-        results(cuda, kernel("prototype: .callprototype _ (); call %a, prototype;"))
+def test_a_call_to_no_function_fails_the_launch():
+    source = "import harness, numpy, sys; harness.Driver().run(sys.argv[1], 'k', numpy.zeros(32))"
+    child = python(source, kernel("prototype: .callprototype _ (); call %a, prototype;"), check=False)
+    assert "called through a pointer to no function" in child.stderr
+    assert "CudaError" in child.stderr
 
 
 def test_address_of_a_kernel_parameter(cuda):
