@@ -19,8 +19,12 @@ void simplify(Kernel &kernel) {
     runPasses(*kernel.function, "early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce");
 }
 
+// LLVM 22's fix-irreducible loses the phis of a cycle's entry if one branch leads to two entries, so edges are split.
 void structureLoops(Kernel &kernel) {
-    runPasses(*kernel.function, "lower-switch,unreachableblockelim,fix-irreducible,loop-simplify");
+    runPasses(*kernel.function, "lower-switch,unreachableblockelim");
+    if (!isReducible(*kernel.function))
+        runPasses(*kernel.function, "break-crit-edges,fix-irreducible");
+    runPasses(*kernel.function, "loop-simplify");
 }
 
 void closeLoops(Kernel &kernel) { runPasses(*kernel.function, "adce,loop-simplify,lcssa"); }

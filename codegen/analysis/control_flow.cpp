@@ -1,10 +1,16 @@
 #include "codegen/analysis/control_flow.h"
 
 #include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/Analysis/CFG.h>
 
 #include <map>
 
 namespace microcuda::codegen {
+
+bool isReducible(Function &function) {
+    ReversePostOrderTraversal<Function *> order(&function);
+    return !containsIrreducibleCFG<BasicBlock *>(order, LoopInfo(DominatorTree(function)));
+}
 
 ControlFlow::ControlFlow(Function &function) : function(function), dominators(function), loops(dominators) {
     // A loop's header stands for the whole loop among the members of its parent.

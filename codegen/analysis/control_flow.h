@@ -17,6 +17,8 @@ struct Parting {
     SmallVector<BasicBlock *> joins; // reached by more than one of the ways
 };
 
+bool isReducible(Function &function);
+
 class ControlFlow {
 public:
     // The function must be reducible, with its loops in simplified and LCSSA form.
