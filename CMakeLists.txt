@@ -19,22 +19,27 @@ add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers -ffunc
 add_link_options(-fuse-ld=lld LINKER:--gc-sections)
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 
+option(MICROCUDA_COMPILER "Build the compiler, the command and the tests. Without them LLVM is not needed, and the \
+libraries run packs alone." ON)
+
 enable_testing()
 add_subdirectory(third_party)
 
 # Each layer uses only those listed before it.
 add_subdirectory(support)
-add_subdirectory(ptx-frontend)
 add_subdirectory(pack)
-add_subdirectory(codegen)
+if(MICROCUDA_COMPILER)
+  add_subdirectory(ptx-frontend)
+  add_subdirectory(codegen)
+endif()
 add_subdirectory(codegen/plugin)
 add_subdirectory(libcuda/loader)
 add_subdirectory(libcuda/sampling)
 add_subdirectory(libcuda)
-
-add_subdirectory(pack-builder)
 add_subdirectory(libcudart)
-add_subdirectory(cli)
-
-add_subdirectory(examples)
-add_subdirectory(tests)
+if(MICROCUDA_COMPILER)
+  add_subdirectory(pack-builder)
+  add_subdirectory(cli)
+  add_subdirectory(examples)
+  add_subdirectory(tests)
+endif()
