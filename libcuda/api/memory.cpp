@@ -75,9 +75,9 @@ ENTRY(cuMemAllocManaged, Context &context, CUdeviceptr &address, size_t bytes, u
 }
 
 ENTRY(cuMemFree_v2, CUdeviceptr address) {
+    device::checkHealth();
     if (address == 0)
         return;
-    device::checkHealth();
     const AllocationPtr allocation = allocationStartingAt(address);
     if (allocation->origin == Origin::Device) {
         freeAfterPendingWork(*allocation);
