@@ -18,13 +18,14 @@ def suites(build, full):
     """Yield (name, runner and its arguments, extra environment)."""
     library = ["--lib", build / "lib" / "libcuda.so.1"]
     patience = ["--timeout", "300"]
+    uncached = {"MICROCUDA_CACHE_DIR": "off"}  # no kernel of the PTX suite is loaded twice
     yield "api", ["api/run.py", *library, *patience], {}
-    yield "isa", ["isa/run.py", *library, *patience], {}
+    yield "isa", ["isa/run.py", *library, *patience], uncached
     yield "texture", ["texture/run.py", *library, *patience], {}
     yield "texture-corners", ["texture/run.py", *library, *patience, "--cases", HERE / "texture/corner_cases"], {}
     yield "ffmpeg", ["ffmpeg/run.py", *library], {}
     for target in LOWER_TARGETS if full else []:
-        yield f"isa@{target}", ["isa/run.py", *library, *patience], {"MICROCUDA_TARGET": target}
+        yield f"isa@{target}", ["isa/run.py", *library, *patience], uncached | {"MICROCUDA_TARGET": target}
 
 
 def expected_failures():
