@@ -72,13 +72,23 @@ add_custom_target(api-coverage
     COMMAND ${generate} coverage ${MICROCUDA_CUDA_INCLUDE_DIR} ${PROJECT_SOURCE_DIR}/docs/api-coverage.md
     VERBATIM)
 
-add_library(microcuda-driver SHARED ${api_sources} ${core_sources} ${cpu_sources} ${CMAKE_CURRENT_BINARY_DIR}/exports.cpp)
+set(sources ${api_sources} ${core_sources} ${cpu_sources} ${CMAKE_CURRENT_BINARY_DIR}/exports.cpp)
+set(libraries microcuda-loader microcuda-sampling microcuda-cuda-headers Threads::Threads)
+
+add_library(microcuda-driver SHARED ${sources})
 set_target_properties(microcuda-driver PROPERTIES
     OUTPUT_NAME cuda
     SOVERSION 1
     LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_libraries(microcuda-driver PRIVATE microcuda-loader microcuda-sampling microcuda-cuda-headers Threads::Threads)
+target_link_libraries(microcuda-driver PRIVATE ${libraries})
 # nodelete: our threads and signal handlers outlive a dlclose().
 target_link_options(microcuda-driver PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
     LINKER:-Bsymbolic,--exclude-libs,ALL,-z,defs,-z,nodelete)
+
+# The same code under ThreadSanitizer, which only `scripts/test --full` builds.
+add_library(microcuda-driver-tsan STATIC EXCLUDE_FROM_ALL ${sources})
+set_target_properties(microcuda-driver-tsan PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+target_link_libraries(microcuda-driver-tsan PRIVATE ${libraries})
+target_compile_options(microcuda-driver-tsan PUBLIC -fsanitize=thread -O0 -gline-tables-only)
+target_link_options(microcuda-driver-tsan PUBLIC -fsanitize=thread)

@@ -15,8 +15,14 @@ CORE_HEADER = "cudaTypedefs.h"
 # Their types come from other projects' headers, which we do not need: we declare each parameter as a machine word.
 FOREIGN_HEADERS = ("cudaProfilerTypedefs.h", "cudaGLTypedefs.h", "cudaEGLTypedefs.h", "cudaVDPAUTypedefs.h")
 WINDOWS_ONLY = {"cuWGLGetDevice"}
-BEFORE_INIT = {"cuInit", "cuDriverGetVersion", "cuGetErrorName", "cuGetErrorString", "cuGetProcAddress",
-               "cuGetExportTable"}
+BEFORE_INIT = {
+    "cuInit",
+    "cuDriverGetVersion",
+    "cuGetErrorName",
+    "cuGetErrorString",
+    "cuGetProcAddress",
+    "cuGetExportTable",
+}
 WIDE_POINTERS_VERSION = 3020
 
 TYPEDEF = re.compile(r"typedef\s+CUresult\s*\(\s*CUDAAPI\s*\*\s*PFN_(\w+?)_v(\d+)(_pt\w\w)?\s*\)\s*\((.*?)\)\s*;", re.S)
@@ -119,7 +125,9 @@ def coverage(exports: list[Export], defined: set[str], cuda_header: str) -> Iter
     sections = {
         name: title.strip()
         for title, text in re.findall(r"\\defgroup CUDA_\w+ ([^\n]*)(.*?)(?=\\defgroup|\Z)", cuda_header, re.S)[::-1]
-        for name in re.findall(r"CUresult CUDAAPI\s+(cu[A-Za-z0-9]+)", text.split("#if defined(__CUDA_API_VERSION_I")[0])
+        for name in re.findall(
+            r"CUresult CUDAAPI\s+(cu[A-Za-z0-9]+)", text.split("#if defined(__CUDA_API_VERSION_I")[0]
+        )
     }
     newest = {export.name: export.revision for export in exports}
     families: dict[str, list[str]] = {}
@@ -129,8 +137,8 @@ def coverage(exports: list[Export], defined: set[str], cuda_header: str) -> Iter
 
     yield "# Driver API coverage\n"
     yield (
-        f"`libcuda.so.1` exports {len(exports)} symbols: the {len(newest)} functions of CUDA 13.0, in every revision and\n"
-        f"per-thread-stream form. {len(working)} of the functions are implemented. The others return\n"
+        f"`libcuda.so.1` exports {len(exports)} symbols: the {len(newest)} functions of CUDA 13.0, in every revision\n"
+        f"and per-thread-stream form. {len(working)} of the functions are implemented. The others return\n"
         "`CUDA_ERROR_NOT_SUPPORTED` and say so once. [The driver](driver.md) gives limits and deviations.\n\n"
         "`ninja -C build api-coverage` writes this page from the code.\n"
     )

@@ -1,2 +1,3 @@
+add_subdirectory(hosts)
 add_subdirectory(native)
 add_subdirectory(unit)

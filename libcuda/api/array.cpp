@@ -40,6 +40,7 @@ void copyRow(Stream &stream, const End &to, const End &from, size_t bytes, Block
 } // namespace
 
 ENTRY(cuArray3DCreate_v2, Context &context, CUarray &handle, const CUDA_ARRAY3D_DESCRIPTOR &descriptor) {
+    rejectIfUnsafe();
     handle = Array::create(context, descriptor)->handle();
 }
 
@@ -61,6 +62,7 @@ ENTRY(cuArrayDestroy, Array &array) {
 
 ENTRY(cuMipmappedArrayCreate, Context &context, CUmipmappedArray &handle, const CUDA_ARRAY3D_DESCRIPTOR &descriptor,
       unsigned levelCount) {
+    rejectIfUnsafe();
     handle = MipmappedArray::create(context, descriptor, levelCount)->handle();
 }
 

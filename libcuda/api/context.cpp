@@ -13,10 +13,21 @@ void checkFlags(unsigned flags) {
     require(std::popcount(flags & CU_CTX_SCHED_MASK) <= 1);
 }
 
-// Orders retains, releases and resets of the primary context.
-std::mutex &primaryMutex() {
-    static auto &mutex = *new std::mutex;
-    return mutex;
+struct Primary {
+    void deactivate() {
+        context.deactivate();
+        flags = 0;
+    }
+
+    Context &context = Context::primary();
+    std::mutex mutex;
+    unsigned flags = 0; // which it has when it becomes active
+    unsigned retains = 0;
+};
+
+Primary &primary() {
+    static Primary &primary = *new Primary;
+    return primary;
 }
 
 std::vector<Context *> &contextStack() { return ThreadState::get().contexts; }
@@ -32,45 +43,44 @@ void destroy(Context &context) {
 } // namespace
 
 ENTRY(cuDevicePrimaryCtxRetain, CUcontext &handle, Device /*device*/) {
-    Context &primary = Context::primary();
-    const std::scoped_lock guard(primaryMutex());
-    if (!primary.isActive()) {
+    const std::scoped_lock guard(primary().mutex);
+    if (!primary().context.isActive()) {
         device::checkHealth();
-        primary.activate();
+        primary().context.activate(primary().flags | CU_CTX_MAP_HOST);
     }
-    ++primary.references;
-    handle = primary.handle();
+    ++primary().retains;
+    handle = primary().context.handle();
 }
 
 ENTRY(cuDevicePrimaryCtxRelease_v2, Device /*device*/) {
-    Context &primary = Context::primary();
-    const std::scoped_lock guard(primaryMutex());
-    require(primary.references > 0, CUDA_ERROR_INVALID_CONTEXT);
-    if (primary.references == 1)
-        primary.deactivate();
-    --primary.references;
+    const std::scoped_lock guard(primary().mutex);
+    require(primary().retains != 0, CUDA_ERROR_INVALID_CONTEXT);
+    if (--primary().retains == 0)
+        primary().deactivate();
 }
 
 ENTRY(cuDevicePrimaryCtxReset_v2, Device /*device*/) {
-    const std::scoped_lock guard(primaryMutex());
-    Context::primary().deactivate();
-    Context::primary().flags = 0;
+    const std::scoped_lock guard(primary().mutex);
+    primary().deactivate();
 }
 
 ENTRY(cuDevicePrimaryCtxSetFlags_v2, Device /*device*/, unsigned flags) {
     checkFlags(flags);
     require((flags & CU_CTX_MAP_HOST) == 0);
-    Context::primary().flags = flags;
+    const std::scoped_lock guard(primary().mutex);
+    primary().flags = flags;
+    primary().context.flags = flags | CU_CTX_MAP_HOST;
 }
 
 ENTRY(cuDevicePrimaryCtxSetFlags, Device device, unsigned flags) {
-    require(!Context::primary().isActive(), CUDA_ERROR_PRIMARY_CONTEXT_ACTIVE);
+    require(!primary().context.isActive(), CUDA_ERROR_PRIMARY_CONTEXT_ACTIVE);
     cuDevicePrimaryCtxSetFlags_v2Body(device, flags);
 }
 
 ENTRY(cuDevicePrimaryCtxGetState, Device /*device*/, unsigned &flags, int &isActive) {
-    flags = Context::primary().flags;
-    isActive = Context::primary().isActive() ? 1 : 0;
+    const std::scoped_lock guard(primary().mutex);
+    flags = primary().flags;
+    isActive = primary().context.isActive() ? 1 : 0;
 }
 
 ENTRY(cuCtxCreate_v2, CUcontext &handle, unsigned flags, Device /*device*/) {
@@ -80,7 +90,8 @@ ENTRY(cuCtxCreate_v2, CUcontext &handle, unsigned flags, Device /*device*/) {
 }
 
 ENTRY(cuCtxCreate_v3, CUcontext &handle, CUexecAffinityParam *affinities, int count, unsigned flags, Device device) {
-    require(!affinities || count == 0, CUDA_ERROR_UNSUPPORTED_EXEC_AFFINITY);
+    require(affinities || count == 0);
+    require(count == 0, CUDA_ERROR_UNSUPPORTED_EXEC_AFFINITY);
     cuCtxCreate_v2Body(handle, flags, device);
 }
 
@@ -97,16 +108,16 @@ ENTRY(cuCtxDestroy_v2, CUcontext handle) {
 
 ENTRY(cuCtxAttach, CUcontext &handle, unsigned flags) {
     require(flags == 0);
-    Context &context = Context::current();
+    Context &context = Context::current().usable();
     if (!context.isPrimary())
-        ++context.references;
+        ++context.attachments;
     handle = context.handle();
 }
 
 ENTRY(cuCtxDetach, CUcontext handle) {
     Context &context = *Context::get(handle);
     require(ThreadState::get().top() == &context, CUDA_ERROR_INVALID_CONTEXT);
-    if (!context.isPrimary() && --context.references == 0)
+    if (!context.isPrimary() && --context.attachments == 0)
         destroy(context);
 }
 
@@ -131,6 +142,7 @@ ENTRY(cuCtxSetCurrent, CUcontext handle) {
 }
 
 ENTRY(cuCtxGetCurrent, CUcontext &handle) {
+    rejectInHostFunction();
     const Context *context = ThreadState::get().top();
     handle = context ? context->handle() : nullptr;
 }
@@ -143,21 +155,16 @@ ENTRY(cuCtxGetDevice_v2, CUdevice *device, CUcontext handle) {
 
 ENTRY(cuCtxGetDevice, CUdevice *device) { cuCtxGetDevice_v2Body(device, nullptr); }
 
-ENTRY(cuCtxGetFlags, Context &context, unsigned &flags) {
-    flags = context.flags | (context.isPrimary() ? CU_CTX_MAP_HOST : 0);
-}
+ENTRY(cuCtxGetFlags, unsigned &flags) { flags = Context::current().flags; }
 
 ENTRY(cuCtxSetFlags, Context &context, unsigned flags) {
     checkFlags(flags);
     context.flags = (flags & ~CU_CTX_MAP_HOST) | (context.flags & CU_CTX_MAP_HOST);
 }
 
-ENTRY(cuCtxGetId, CUcontext handle, unsigned long long &id) { id = Context::named(handle).id(); }
+ENTRY(cuCtxGetId, Context &context, unsigned long long &id) { id = context.id(); }
 
-ENTRY(cuCtxGetApiVersion, CUcontext handle, unsigned &version) {
-    (void)Context::named(handle);
-    version = firstWideApiVersion;
-}
+ENTRY(cuCtxGetApiVersion, Context & /*context*/, unsigned &version) { version = firstWideApiVersion; }
 
 ENTRY(cuCtxSynchronize_v2, Context &context) {
     rejectIfCapturing(context);
@@ -168,7 +175,10 @@ ENTRY(cuCtxSynchronize, Context &context) { cuCtxSynchronize_v2Body(context); }
 
 ENTRY(cuCtxGetLimit, Context &context, size_t &value, CUlimit limit) { value = context.limit(limit); }
 
-ENTRY(cuCtxSetLimit, Context &context, CUlimit limit, size_t value) { context.setLimit(limit, value); }
+ENTRY(cuCtxSetLimit, Context &context, CUlimit limit, size_t value) {
+    rejectIfUnsafe();
+    context.setLimit(limit, value);
+}
 
 ENTRY(cuCtxGetCacheConfig, Context &context, CUfunc_cache &config) { config = context.cacheConfig; }
 
@@ -199,7 +209,8 @@ ENTRY(cuCtxGetExecAffinity, Context & /*context*/, CUexecAffinityParam &affinity
     affinity = {.type = type, .param = {.smCount = {device::multiprocessors()}}};
 }
 
-ENTRY(cuCtxRecordEvent, Context &context, Event &event) {
+ENTRY(cuCtxRecordEvent, CUcontext handle, Event &event) {
+    Context &context = Context::get(handle)->usable();
     require(event.context == &context, CUDA_ERROR_INVALID_HANDLE);
     rejectIfCapturing(context);
     const auto marker = std::make_shared<Timestamp>();
@@ -208,7 +219,8 @@ ENTRY(cuCtxRecordEvent, Context &context, Event &event) {
     event.setMarker(marker);
 }
 
-ENTRY(cuCtxWaitEvent, Context &context, Event &event) {
+ENTRY(cuCtxWaitEvent, CUcontext handle, Event &event) {
+    Context &context = Context::get(handle)->usable();
     rejectIfCapturing(context);
     rejectIfCaptured(event);
     context.holdStreamsFor(event.marker());

@@ -69,7 +69,7 @@ public:
     Batch(Stream &stream, size_t count, size_t *failed) : stream(stream), failed(failed) {
         storeIfWanted(failed, SIZE_MAX);
         require(count != 0 && stream.role != Stream::Role::Legacy);
-        rejectIfCapturing(stream);
+        require(!isCapturing(stream), CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     }
 
     template <class Describe>
@@ -78,7 +78,8 @@ public:
         require(order >= CU_MEMCPY_SRC_ACCESS_ORDER_STREAM && order <= CU_MEMCPY_SRC_ACCESS_ORDER_ANY);
         requireFlags(flags, CU_MEMCPY_FLAG_PREFER_OVERLAP_WITH_COMPUTE);
         Copy &copy = copies.emplace_back(describe());
-        if (order == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL && copy.extent.bytes() != 0)
+        require(copy.extent.bytes() != 0);
+        if (order == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL)
             copy.from.region = cpu::snapshotOf(copy.from.region, copy.extent);
         storeIfWanted(failed, SIZE_MAX);
     }
@@ -117,7 +118,7 @@ Copy batchCopy(const CUDA_MEMCPY3D_BATCH_OP &operation) {
     };
 
     const auto [width, height, depth] = operation.extent;
-    require(width != 0 && height != 0 && depth != 0);
+
     CUDA_MEMCPY3D box{.WidthInBytes = checkedProduct(width, element), .Height = height, .Depth = depth};
     std::tie(box.srcMemoryType, box.srcArray, box.srcXInBytes, box.srcY, box.srcZ, box.srcDevice, box.srcPitch,
              box.srcHeight) = fields(operation.src);

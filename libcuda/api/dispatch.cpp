@@ -90,9 +90,7 @@ void trace(const EntryPoint &entry, std::initializer_list<TracedValue> arguments
     log(LogLevel::Trace, fmt::format("{}({}) = {}", entry.symbol, line, nameOf(result) ? nameOf(result) : "?"));
 }
 
-CUresult Call::failure() {
-    if (stream)
-        invalidateCapture(*stream);
+CUresult Call::failure() const {
     try {
         throw;
     } catch (const Rejection &rejection) {

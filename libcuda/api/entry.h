@@ -6,14 +6,13 @@
 // A body's parameters match the C function's one for one, and each type says what is checked first:
 //
 //     Event &, Module &, ...   any Object: its handle is good, its context is usable, and it outlives the call
-//     Stream &                 the same, or a built-in stream. If the call fails, so does the stream's capture
-//     ObservedStream           a stream whose capture survives a failure
+//     Stream &                 the same, or a built-in stream
 //     Context &                a usable context; a null handle means the current one
 //     Device                   the ordinal is 0
 //     T &, string_view         the pointer is not null
 //     anything else            nothing
 //
-// Extra parameters come first: Context & is the current context, Stream & the default stream, Call & the call.
+// Extra parameters come first: Context & is the current context, Stream & the default stream, Call the call.
 // A body reports failure by require(), reject() or fail().
 #pragma once
 
@@ -30,22 +29,17 @@
 namespace microcuda::api {
 
 struct Call {
-    std::shared_ptr<Stream> find(CUstream handle) const {
+    std::shared_ptr<Stream> stream(CUstream handle) const {
         return Stream::named(handle, entry.usesPerThreadStream ? Stream::Role::PerThread : Stream::Role::Legacy);
     }
 
-    // The stream that the call queues work on.
-    Stream &resolve(CUstream handle) { return *(stream = find(handle)); }
-
     // The result for the exception being handled.
-    CUresult failure();
+    CUresult failure() const;
 
     const EntryPoint &entry;
-    std::shared_ptr<Stream> stream;
 };
 
 struct Device {};
-using ObservedStream = std::shared_ptr<Stream>;
 
 template <class Parameter>
 struct Argument {
@@ -61,16 +55,9 @@ struct Argument<T &> {
 
 template <std::derived_from<Object> T>
 struct Argument<T &> {
-    Argument(Call & /*call*/, T::Handle handle) : held(resolve(handle)), value(*held) {
+    Argument(Call & /*call*/, T::Handle handle) : held(T::get(handle)), value(*held) {
         if (value.context)
             value.context->usable();
-    }
-
-    static std::shared_ptr<T> resolve(T::Handle handle) {
-        if constexpr (requires { T::named(handle); })
-            return T::named(handle);
-        else
-            return T::get(handle);
     }
 
     std::shared_ptr<T> held;
@@ -85,25 +72,23 @@ struct Argument<Context &> {
 
 template <>
 struct Argument<Stream &> {
-    explicit Argument(Call &call, CUstream handle = nullptr) : value(call.resolve(handle)) {}
+    explicit Argument(Call &call, CUstream handle = nullptr) : held(call.stream(handle)), value(*held) {}
+    std::shared_ptr<Stream> held;
     Stream &value;
 };
 
 template <>
-struct Argument<const ObservedStream &> {
-    Argument(Call &call, CUstream handle) : value(call.find(handle)) {}
-    ObservedStream value;
-};
-
-template <>
-struct Argument<Call &> {
+struct Argument<Call> {
     explicit Argument(Call &call) : value(call) {}
-    Call &value;
+    Call value;
 };
 
 template <>
 struct Argument<Device> {
-    Argument(Call & /*call*/, CUdevice ordinal) { device::check(ordinal); }
+    Argument(Call & /*call*/, CUdevice ordinal) {
+        rejectInHostFunction();
+        device::check(ordinal);
+    }
     Device value;
 };
 

@@ -34,39 +34,27 @@ void listNodes(const Graph &graph, bool onlyRoots, CUgraphNode *nodes, size_t &c
     list(links, nodes, nullptr, count);
 }
 
-CUgraphExec instantiate(Graph &graph, uint64_t flags, CUgraphInstantiateResult &result) {
-    result = CUDA_GRAPH_INSTANTIATE_ERROR;
-    requireFlags(flags, CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH | CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH |
-                            CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY);
-    if ((flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) != 0) {
-        require((flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) == 0);
-        const auto isWork = [](const auto &node) {
-            return typeOf(node->operation) <= CU_GRAPH_NODE_TYPE_GRAPH &&
-                   typeOf(node->operation) != CU_GRAPH_NODE_TYPE_HOST;
-        };
-        result = CUDA_GRAPH_INSTANTIATE_INVALID_STRUCTURE;
-        require(!graph.nodes.empty());
-        result = CUDA_GRAPH_INSTANTIATE_NODE_OPERATION_NOT_SUPPORTED;
-        require(std::ranges::all_of(graph.nodes, isWork));
-        result = CUDA_GRAPH_INSTANTIATE_ERROR;
-    }
-    require(!graph.isBeingCaptured, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-    require(graph.latestInstance.expired() || !graph.managesMemory(), CUDA_ERROR_NOT_SUPPORTED);
+bool isDeviceWork(const Node &node) {
+    const CUgraphNodeType type = typeOf(node.operation);
+    return type == CU_GRAPH_NODE_TYPE_KERNEL || type == CU_GRAPH_NODE_TYPE_MEMCPY || type == CU_GRAPH_NODE_TYPE_MEMSET;
+}
 
-    Plan plan(graph);
-    result = plan.isAcyclic ? CUDA_GRAPH_INSTANTIATE_SUCCESS : CUDA_GRAPH_INSTANTIATE_INVALID_STRUCTURE;
-    require(plan.isAcyclic);
-    const std::shared_ptr<Executable> executable = Executable::create(std::move(plan), flags);
-    graph.latestInstance = executable;
-    return executable->handle();
+// No kernel of ours launches a graph, but a graph that one could launch also runs from the host.
+void checkForDeviceLaunch(const Graph &graph, CUDA_GRAPH_INSTANTIATE_PARAMS &request) {
+    require((request.flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) == 0 && !graph.nodes.empty());
+    for (const std::shared_ptr<Node> &node : graph.nodes) {
+        if (isDeviceWork(*node) || typeOf(node->operation) == CU_GRAPH_NODE_TYPE_GRAPH)
+            continue;
+        request.result_out = CUDA_GRAPH_INSTANTIATE_NODE_OPERATION_NOT_SUPPORTED;
+        request.hErrNode_out = node->handle();
+        reject();
+    }
 }
 
 bool &enabledFlag(Executable &executable, const Node &node) {
-    require(typeOf(node.operation) <= CU_GRAPH_NODE_TYPE_MEMSET); // a kernel, a copy or a fill
+    require(isDeviceWork(node));
     return executable.stepFor(node).isEnabled;
 }
-
-void checkReferenceCount(unsigned count) { require(count != 0 && count <= INT32_MAX); }
 
 } // namespace
 
@@ -161,10 +149,32 @@ ENTRY(cuGraphRemoveDependencies, GraphLock, Graph &graph, const CUgraphNode *fro
     graph.disconnect({from, count}, to, nullptr);
 }
 
-ENTRY(cuGraphInstantiateWithFlags, GraphLock, Context & /*context*/, CUgraphExec &handle, Graph &graph,
+// An executable graph is where it runs from the start, so an upload has nothing to move.
+ENTRY(cuGraphInstantiateWithParams, GraphLock, Context & /*context*/, CUgraphExec &handle, Graph &graph,
+      CUDA_GRAPH_INSTANTIATE_PARAMS &request) {
+    request.hErrNode_out = nullptr;
+    request.result_out = CUDA_GRAPH_INSTANTIATE_ERROR;
+    requireFlags(request.flags, CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH | CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD |
+                                    CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH |
+                                    CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY);
+    rejectIfUnsafe();
+    if ((request.flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) != 0)
+        checkForDeviceLaunch(graph, request);
+    require(!graph.isEmbedded && (graph.latestInstance.expired() || !graph.managesMemory()), CUDA_ERROR_NOT_SUPPORTED);
+
+    Plan plan(graph);
+    request.result_out = plan.isAcyclic ? CUDA_GRAPH_INSTANTIATE_SUCCESS : CUDA_GRAPH_INSTANTIATE_INVALID_STRUCTURE;
+    require(plan.isAcyclic);
+    const std::shared_ptr<Executable> executable = Executable::create(std::move(plan), request.flags);
+    graph.latestInstance = executable;
+    handle = executable->handle();
+}
+
+ENTRY(cuGraphInstantiateWithFlags, GraphLock lock, Context &context, CUgraphExec &handle, Graph &graph,
       uint64_t flags) {
-    CUgraphInstantiateResult result{};
-    handle = instantiate(graph, flags, result);
+    require((flags & CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD) == 0);
+    CUDA_GRAPH_INSTANTIATE_PARAMS request{.flags = flags};
+    cuGraphInstantiateWithParamsBody(lock, context, handle, graph, request);
 }
 
 ENTRY(cuGraphInstantiate_v2, GraphLock lock, Context &context, CUgraphExec &handle, Graph &graph,
@@ -172,14 +182,6 @@ ENTRY(cuGraphInstantiate_v2, GraphLock lock, Context &context, CUgraphExec &hand
     storeIfWanted(errorNode, nullptr);
     storeIfWanted(logSize != 0 ? log : nullptr, '\0');
     cuGraphInstantiateWithFlagsBody(lock, context, handle, graph, 0);
-}
-
-// An executable graph is where it runs from the start, so an upload has nothing to move.
-ENTRY(cuGraphInstantiateWithParams, GraphLock, Context & /*context*/, CUgraphExec &handle, Graph &graph,
-      CUDA_GRAPH_INSTANTIATE_PARAMS &parameters) {
-    parameters.hErrNode_out = nullptr;
-    handle =
-        instantiate(graph, parameters.flags & ~uint64_t{CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD}, parameters.result_out);
 }
 
 ENTRY(cuGraphUpload, Executable & /*executable*/, Stream &stream) { rejectIfCapturing(stream); }
@@ -191,7 +193,10 @@ ENTRY(cuGraphLaunch, GraphLock, Executable &executable, Stream &stream) {
 
 ENTRY(cuGraphExecDestroy, GraphLock, Executable &executable) { executable.destroy(); }
 
-ENTRY(cuGraphExecGetFlags, Executable &executable, cuuint64_t &flags) { flags = executable.flags; }
+ENTRY(cuGraphExecGetFlags, Executable &executable, cuuint64_t &flags) {
+    flags = executable.flags &
+            (CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH | CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH);
+}
 
 ENTRY(cuGraphExecUpdate_v2, GraphLock, Executable &executable, Graph &graph, CUgraphExecUpdateResultInfo &info) {
     info = executable.update(graph);
@@ -228,23 +233,23 @@ ENTRY(cuDeviceGraphMemTrim, Device /*device*/) { GraphAllocation::trim(); }
 
 ENTRY(cuUserObjectCreate, CUuserObject &handle, void *resource, CUhostFn destructor, unsigned references,
       unsigned flags) {
-    checkReferenceCount(references);
+    require(references != 0);
     require(destructor && flags == CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
     handle = UserObject::create(resource, destructor, references)->handle();
 }
 
 ENTRY(cuUserObjectRetain, UserObject &object, unsigned count) {
-    checkReferenceCount(count);
+    require(count != 0);
     object.retain(count);
 }
 
 ENTRY(cuUserObjectRelease, UserObject &object, unsigned count) {
-    checkReferenceCount(count);
+    require(count != 0);
     require(object.release(count));
 }
 
 ENTRY(cuGraphRetainUserObject, GraphLock, Graph &graph, UserObject &object, unsigned count, unsigned flags) {
-    checkReferenceCount(count);
+    require(count != 0);
     requireFlags(flags, CU_GRAPH_USER_OBJECT_MOVE);
     graph.referencesTo(object).count += count;
     if (flags != CU_GRAPH_USER_OBJECT_MOVE)
@@ -252,11 +257,11 @@ ENTRY(cuGraphRetainUserObject, GraphLock, Graph &graph, UserObject &object, unsi
 }
 
 ENTRY(cuGraphReleaseUserObject, GraphLock, Graph &graph, UserObject &object, unsigned count) {
-    checkReferenceCount(count);
+    require(count != 0);
     uint64_t &held = graph.referencesTo(object).count;
-    require(count <= held);
-    held -= count;
-    object.release(count);
+    const uint64_t released = std::min<uint64_t>(count, held);
+    held -= released;
+    object.release(released);
 }
 
 } // namespace microcuda::api

@@ -17,7 +17,7 @@ KernelLaunch kernelFrom(const Parameters &given) {
     Context *context = nullptr;
     if constexpr (requires { given.kern; }) {
         handle = handle ? handle : reinterpret_cast<CUfunction>(given.kern);
-        context = given.ctx && !given.func ? &Context::named(given.ctx) : nullptr;
+        context = given.ctx && !given.func ? &Context::named(given.ctx).usable() : nullptr;
     }
     const LaunchShape shape{{given.gridDimX, given.gridDimY, given.gridDimZ},
                             {given.blockDimX, given.blockDimY, given.blockDimZ},
@@ -72,8 +72,22 @@ MemoryAllocation allocationFrom(Parameters &given) {
 
 std::shared_ptr<Event> eventFrom(CUevent handle) { return Event::get(handle, CUDA_ERROR_INVALID_VALUE); }
 
+// They are kept for later revisions, and must be zero.
+void checkUnusedBytes(const CUgraphNodeParams &given) {
+    constexpr std::array<size_t, CU_GRAPH_NODE_TYPE_CONDITIONAL + 1> usedBytes = {
+        sizeof given.kernel,     sizeof given.memcpy,     sizeof given.memset,
+        sizeof given.host,       sizeof given.graph,      0,
+        sizeof(CUevent),         sizeof(CUevent),         sizeof given.extSemSignal,
+        sizeof given.extSemWait, sizeof given.alloc,      sizeof given.free,
+        sizeof given.memOp,      sizeof given.conditional};
+    const auto isZero = [](auto value) { return value == decltype(value){}; };
+    require(static_cast<size_t>(given.type) < usedBytes.size() && std::ranges::all_of(given.reserved0, isZero) &&
+            given.reserved2 == 0);
+    require(std::ranges::all_of(std::as_bytes(std::span(given.reserved1)).subspan(usedBytes[given.type]), isZero));
+}
+
 Operation operationFrom(CUgraphNodeParams &given) {
-    require(given.reserved0[0] == 0 && given.reserved0[1] == 0 && given.reserved0[2] == 0 && given.reserved2 == 0);
+    checkUnusedBytes(given);
     switch (given.type) {
     case CU_GRAPH_NODE_TYPE_KERNEL:
         return kernelFrom(given.kernel);

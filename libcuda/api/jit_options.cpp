@@ -1,5 +1,6 @@
 #include "libcuda/api/jit_options.h"
 
+#include "libcuda/core/device.h"
 #include "libcuda/cpu/spin.h"
 
 #include <algorithm>
@@ -26,11 +27,9 @@ JitOptions::JitOptions(unsigned count, const CUjit_option *keys, void **values) 
         case CU_JIT_WALL_TIME:
             wallTime = &values[index];
             break;
-        case CU_JIT_OPTIMIZATION_LEVEL:
-            require(number <= 4);
-            break;
-        case CU_JIT_FALLBACK_STRATEGY:
-            require(number <= CU_PREFER_BINARY);
+        case CU_JIT_TARGET: // machine code runs only on its own generation
+            require(number >= CU_TARGET_COMPUTE_30, CUDA_ERROR_INVALID_IMAGE);
+            require(number >= CU_TARGET_COMPUTE_80 && number <= device::capability, CUDA_ERROR_INVALID_SOURCE);
             break;
         case CU_JIT_CACHE_MODE:
             require(number <= CU_JIT_CACHE_OPTION_CA);
@@ -44,6 +43,8 @@ JitOptions::JitOptions(unsigned count, const CUjit_option *keys, void **values) 
             require(key < CU_JIT_NUM_OPTIONS);
         }
     }
+    for (const Log &log : {infoLog, errorLog})
+        require((log.buffer != nullptr) == (log.capacity != 0));
 }
 
 uint64_t JitOptions::now() { return cpu::nanoseconds(); }
@@ -58,7 +59,7 @@ void JitOptions::report(std::string_view error, uint64_t begun) const {
 
 // The length that NVIDIA's driver reports counts the NUL only of a log that was cut short.
 void JitOptions::Log::write(std::string_view text) const {
-    if (!buffer || capacity == 0)
+    if (!buffer)
         return;
     buffer[text.copy(buffer, capacity - 1)] = '\0';
     *written = pointerTo(std::min(text.size(), capacity));

@@ -13,7 +13,9 @@ void launch(Stream &stream, CUfunction handle, LaunchShape shape, void **pointer
             LaunchAttributes attributes = {}) {
     std::shared_ptr<Function> function = Function::named(handle, stream.context);
     require(function->context == stream.context, CUDA_ERROR_INVALID_HANDLE);
-    enqueue(stream, KernelLaunch(std::move(function), shape, pointers, extra, std::move(attributes)));
+    invalidatingOnFailure(stream, [&] {
+        enqueue(stream, KernelLaunch(std::move(function), shape, pointers, extra, std::move(attributes)));
+    });
 }
 
 void stageParameter(Function &function, int offset, const void *value, size_t bytes) {
@@ -39,19 +41,19 @@ ENTRY(cuLaunchCooperativeKernel, CUfunction function, unsigned gridX, unsigned g
            std::move(attributes));
 }
 
-ENTRY(cuLaunchCooperativeKernelMultiDevice, Call &call, const CUDA_LAUNCH_PARAMS &only, unsigned devices,
+ENTRY(cuLaunchCooperativeKernelMultiDevice, Call call, const CUDA_LAUNCH_PARAMS &only, unsigned devices,
       unsigned flags) {
     requireFlags(flags, CUDA_COOPERATIVE_LAUNCH_MULTI_DEVICE_NO_PRE_LAUNCH_SYNC |
                             CUDA_COOPERATIVE_LAUNCH_MULTI_DEVICE_NO_POST_LAUNCH_SYNC);
     require(devices == 1);
-    Stream &stream = call.resolve(only.hStream);
-    require(stream.role == Stream::Role::Created);
+    const std::shared_ptr<Stream> stream = call.stream(only.hStream);
+    require(stream->role == Stream::Role::Created);
     cuLaunchCooperativeKernelBody(only.function, only.gridDimX, only.gridDimY, only.gridDimZ, only.blockDimX,
-                                  only.blockDimY, only.blockDimZ, only.sharedMemBytes, stream, only.kernelParams);
+                                  only.blockDimY, only.blockDimZ, only.sharedMemBytes, *stream, only.kernelParams);
 }
 
-ENTRY(cuLaunchKernelEx, Call &call, const CUlaunchConfig &config, CUfunction function, void **pointers, void **extra) {
-    Stream &stream = call.resolve(config.hStream);
+ENTRY(cuLaunchKernelEx, Call call, const CUlaunchConfig &config, CUfunction function, void **pointers, void **extra) {
+    const std::shared_ptr<Stream> stream = call.stream(config.hStream);
     require(config.attrs || config.numAttrs == 0);
     LaunchAttributes attributes;
     // These may fire before the kernel ends. Firing when it does is also allowed.
@@ -64,13 +66,13 @@ ENTRY(cuLaunchKernelEx, Call &call, const CUlaunchConfig &config, CUfunction fun
             require(!events.back()->isTimed());
         }
     }
-    launch(stream, function,
+    launch(*stream, function,
            {{config.gridDimX, config.gridDimY, config.gridDimZ},
             {config.blockDimX, config.blockDimY, config.blockDimZ},
             config.sharedMemBytes},
            pointers, extra, std::move(attributes));
     for (const std::shared_ptr<Event> &event : events)
-        recordEvent(*event, stream);
+        recordEvent(*event, *stream);
 }
 
 ENTRY(cuFuncSetBlockShape, Function &function, unsigned x, unsigned y, unsigned z) {
@@ -81,6 +83,7 @@ ENTRY(cuFuncSetBlockShape, Function &function, unsigned x, unsigned y, unsigned 
 }
 
 ENTRY(cuFuncSetSharedSize, Function &function, unsigned bytes) {
+    require(std::cmp_less_equal(bytes, function.attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)));
     const std::scoped_lock guard(function.staged.mutex);
     function.staged.sharedBytes = bytes;
 }

@@ -92,7 +92,8 @@ int rangeAttribute(const Pages &pages, CUmem_range_attribute attribute) {
 
 } // namespace
 
-ENTRY(cuMemAdvise_v2, CUdeviceptr start, size_t bytes, CUmem_advise advice, CUmemLocation location) {
+ENTRY(cuMemAdvise_v2, Context & /*context*/, CUdeviceptr start, size_t bytes, CUmem_advise advice,
+      CUmemLocation location) {
     const Pages pages(start, bytes);
     switch (advice) {
     case CU_MEM_ADVISE_SET_READ_MOSTLY:
@@ -112,8 +113,8 @@ ENTRY(cuMemAdvise_v2, CUdeviceptr start, size_t bytes, CUmem_advise advice, CUme
     reject();
 }
 
-ENTRY(cuMemAdvise, CUdeviceptr start, size_t bytes, CUmem_advise advice, CUdevice device) {
-    cuMemAdvise_v2Body(start, bytes, advice, locationOf(device));
+ENTRY(cuMemAdvise, Context &context, CUdeviceptr start, size_t bytes, CUmem_advise advice, CUdevice device) {
+    cuMemAdvise_v2Body(context, start, bytes, advice, locationOf(device));
 }
 
 ENTRY(cuMemPrefetchAsync_v2, CUdeviceptr start, size_t bytes, CUmemLocation location, unsigned flags, Stream &stream) {
@@ -159,10 +160,10 @@ ENTRY(cuMemRangeGetAttribute, void *result, size_t resultBytes, CUmem_range_attr
         return;
     }
     std::vector<int> devices;
-    if (pages.all(&PageAdvice::isAccessedByHost))
-        devices.push_back(CU_DEVICE_CPU);
     if (pages.all(&PageAdvice::isAccessedByDevice))
         devices.push_back(0);
+    if (pages.all(&PageAdvice::isAccessedByHost))
+        devices.push_back(CU_DEVICE_CPU);
     devices.resize(values.size(), CU_DEVICE_INVALID);
     std::ranges::copy(devices, values.begin());
 }

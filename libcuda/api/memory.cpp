@@ -63,7 +63,7 @@ ENTRY(cuMemAlloc_v2, Context &context, CUdeviceptr &address, size_t bytes) {
 ENTRY(cuMemAllocPitch_v2, Context &context, CUdeviceptr &address, size_t &pitch, size_t width, size_t height,
       unsigned elementBytes) {
     require(elementBytes == 4 || elementBytes == 8 || elementBytes == 16);
-    checkedSum(width, cpu::allocationAlignment, CUDA_ERROR_OUT_OF_MEMORY);
+    checkedSum(width, cpu::allocationAlignment);
     const size_t rowBytes = cpu::roundUp(width, cpu::allocationAlignment);
     cuMemAlloc_v2Body(context, address, checkedProduct(rowBytes, height, CUDA_ERROR_OUT_OF_MEMORY));
     pitch = rowBytes;
@@ -71,11 +71,12 @@ ENTRY(cuMemAllocPitch_v2, Context &context, CUdeviceptr &address, size_t &pitch,
 
 ENTRY(cuMemAllocManaged, Context &context, CUdeviceptr &address, size_t bytes, unsigned flags) {
     require(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST);
-    address = allocate(context, Origin::Device, Residence::Managed, bytes);
+    address = allocate(context, Origin::Device, Residence::Managed, bytes, CU_MEMHOSTALLOC_DEVICEMAP);
 }
 
 ENTRY(cuMemFree_v2, CUdeviceptr address) {
     device::checkHealth();
+    rejectIfUnsafe();
     if (address == 0)
         return;
     const AllocationPtr allocation = allocationStartingAt(address);
@@ -117,8 +118,7 @@ ENTRY(cuMemFreeHost, void *pointer) {
 }
 
 ENTRY(cuMemHostGetDevicePointer_v2, Context & /*context*/, CUdeviceptr &address, void *pointer, unsigned flags) {
-    require(flags == 0);
-    (void)pageLocked(pointer);
+    require(flags == 0 && pageLocked(pointer)->residence == Residence::Host);
     address = addressOf(pointer);
 }
 
@@ -140,7 +140,7 @@ ENTRY(cuMemHostRegister_v2, Context &context, void *pointer, size_t bytes, unsig
     addAllocation(allocation, CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
 }
 
-ENTRY(cuMemHostUnregister, Context & /*context*/, void *pointer) {
+ENTRY(cuMemHostUnregister, void *pointer) {
     require(pointer);
     require(findAllocation(addressOf(pointer)), CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED);
     const AllocationPtr allocation = allocationStartingAt(addressOf(pointer));

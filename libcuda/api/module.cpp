@@ -4,10 +4,10 @@
 #include "libcuda/api/entry.h"
 #include "libcuda/api/jit_options.h"
 #include "libcuda/loader/loader.h"
+#include "libcuda/loader/sealed_mode.h"
 
 #include <algorithm>
 #include <cstdlib>
-#include <list>
 
 namespace microcuda::api {
 namespace {
@@ -17,15 +17,16 @@ struct LinkState final : ObjectOf<LinkState, CUlinkState> {
 
     // Errors go to the logs of the link and of the call.
     template <class Step>
-    void run(const JitOptions &callOptions, const Step &step) {
+    void run(const JitOptions &callOptions, CUresult ifComplete, const Step &step) {
         const std::scoped_lock guard(mutex);
+        require(output.empty(), ifComplete);
         callOptions.run([&] { options.run(step); });
     }
 
     const JitOptions options;
     std::mutex mutex;
     loader::Linker linker;
-    std::list<std::string> outputs; // each stays valid until the link is destroyed
+    std::string output;
 };
 
 void checkInputType(CUjitInputType type) {
@@ -44,7 +45,10 @@ CUlibrary loadLibrary(const JitOptions &options, std::span<const CUlibraryOption
     try {
         options.run([&] { code = load(); });
     } catch (const Error &error) {
-        if (error.code != ErrorCode::InvalidPtx && error.code != ErrorCode::UnsupportedPtxVersion)
+        // A pack's refusal is due at once.
+        constexpr std::array deferred = {ErrorCode::InvalidImage, ErrorCode::NoBinaryForGpu, ErrorCode::InvalidPtx,
+                                         ErrorCode::UnsupportedPtxVersion};
+        if (loader::isSealed() || std::ranges::count(deferred, error.code) == 0)
             throw;
         failure = std::current_exception();
     }
@@ -84,11 +88,13 @@ ENTRY(cuModuleLoadFatBinary, Context &context, CUmodule &handle, const void *ima
 
 // Queued launches keep the module's code and variables alive, so there is nothing to wait for.
 ENTRY(cuModuleUnload, Module &module) {
+    rejectIfUnsafe();
     require(module.library.expired(), CUDA_ERROR_NOT_PERMITTED);
     module.destroy();
 }
 
 ENTRY(cuModuleGetFunction, CUfunction &handle, Module &module, std::string_view name) {
+    require(!name.empty());
     handle = module.function(findKernel(module.description(), name))->handle();
 }
 
@@ -103,7 +109,7 @@ ENTRY(cuModuleEnumerateFunctions, CUfunction *handles, unsigned capacity, Module
 ENTRY(cuModuleGetGlobal_v2, CUdeviceptr *address, size_t *bytes, Module &module, std::string_view name) {
     require((address || bytes) && !name.empty());
     const auto &kernels = module.description().kernels;
-    const VariableDescription *variable = module.findVariable(name);
+    const VariableDescription *variable = findVariable(module.description(), name);
     require(variable ? isData(variable) : std::ranges::find(kernels, name, &KernelDescription::name) == kernels.end());
     require(variable, CUDA_ERROR_NOT_FOUND);
     storeIfWanted(address, addressOf(module.data() + variable->offset));
@@ -128,11 +134,11 @@ ENTRY(cuLibraryGetKernel, CUkernel &handle, Library &library, std::string_view n
     handle = library.kernel(findKernel(library.description(), name))->handle();
 }
 
-ENTRY(cuLibraryGetKernelCount, unsigned &count, Library &library) { count = library.description().kernels.size(); }
+ENTRY(cuLibraryGetKernelCount, unsigned &count, Library &library) { count = library.kernelCount(); }
 
 ENTRY(cuLibraryEnumerateKernels, CUkernel *handles, unsigned capacity, Library &library) {
     require(handles);
-    for (size_t index = 0; index < std::min<size_t>(capacity, library.description().kernels.size()); ++index)
+    for (size_t index = 0; index < std::min<size_t>(capacity, library.kernelCount()); ++index)
         handles[index] = library.kernel(index)->handle();
 }
 
@@ -145,16 +151,15 @@ ENTRY(cuLibraryGetGlobal, CUdeviceptr *address, size_t *bytes, Library &library,
 }
 
 ENTRY(cuLibraryGetManaged, CUdeviceptr *address, size_t *bytes, Library &library, std::string_view name) {
-    const std::shared_ptr<Module> module = library.moduleIn(Context::current().usable());
-    const VariableDescription *variable = module->findVariable(name);
+    require(address || bytes);
+    const VariableDescription *variable = findVariable(library.description(), name);
     require(variable && variable->space == VariableSpace::Managed, CUDA_ERROR_NOT_FOUND);
-    cuModuleGetGlobal_v2Body(address, bytes, *module, name);
+    storeIfWanted(address, addressOf(library.sharedData->data() + variable->offset));
+    storeIfWanted(bytes, variable->size);
 }
 
 // Unified functions came with compute capability 9.0, so no library that we load has one.
-ENTRY(cuLibraryGetUnifiedFunction, void *& /*function*/, Library & /*library*/, std::string_view /*name*/) {
-    reject(CUDA_ERROR_NOT_FOUND);
-}
+ENTRY(cuLibraryGetUnifiedFunction, void *& /*function*/, Library & /*library*/, std::string_view /*name*/) { reject(); }
 
 ENTRY(cuLinkCreate_v2, Context &context, unsigned count, const CUjit_option *keys, void **values, CUlinkState &handle) {
     handle = LinkState::create(context, JitOptions(count, keys, values))->handle();
@@ -164,23 +169,22 @@ ENTRY(cuLinkAddData_v2, LinkState &link, CUjitInputType type, const void *data, 
       unsigned count, const CUjit_option *keys, void **values) {
     checkInputType(type);
     require(data && size != 0);
-    link.run({count, keys, values},
-             [&] { link.linker.add(name ? name : "", {static_cast<const char *>(data), size}); });
+    const std::string_view bytes(static_cast<const char *>(data), size);
+    require(type != CU_JIT_INPUT_CUBIN || bytes.starts_with("\177ELF"), CUDA_ERROR_INVALID_IMAGE);
+    link.run({count, keys, values}, CUDA_ERROR_INVALID_VALUE, [&] { link.linker.add(name ? name : "", bytes); });
 }
 
 ENTRY(cuLinkAddFile_v2, LinkState &link, CUjitInputType type, const char *path, unsigned count,
       const CUjit_option *keys, void **values) {
     checkInputType(type);
     require(path);
-    link.run({count, keys, values}, [&] { link.linker.addFile(path); });
+    link.run({count, keys, values}, CUDA_ERROR_INVALID_VALUE, [&] { link.linker.addFile(path); });
 }
 
 ENTRY(cuLinkComplete, LinkState &link, void *&image, size_t *size) {
-    link.run({0, nullptr, nullptr}, [&] {
-        std::string &output = link.outputs.emplace_back(link.linker.complete());
-        image = output.data();
-        storeIfWanted(size, output.size());
-    });
+    link.run({0, nullptr, nullptr}, CUDA_ERROR_INVALID_HANDLE, [&] { link.output = link.linker.complete(); });
+    image = link.output.data();
+    storeIfWanted(size, link.output.size());
 }
 
 ENTRY(cuLinkDestroy, LinkState &link) { link.destroy(); }

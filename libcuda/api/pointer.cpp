@@ -2,6 +2,7 @@
 #include "libcuda/api/entry.h"
 #include "libcuda/core/memory.h"
 #include "libcuda/core/pool.h"
+#include "libcuda/core/virtual_memory.h"
 
 #include <cstring>
 
@@ -10,6 +11,11 @@ namespace {
 
 using Origin = Allocation::Origin;
 using Residence = Allocation::Residence;
+
+AllocationPtr findLive(CUdeviceptr address) {
+    AllocationPtr allocation = findAllocation(address);
+    return allocation && !allocation->isDormant ? allocation : nullptr;
+}
 
 size_t sizeOf(CUpointer_attribute attribute) {
     switch (attribute) {
@@ -48,9 +54,11 @@ uint64_t valueOf(CUpointer_attribute attribute, const Allocation &allocation, CU
     case CU_POINTER_ATTRIBUTE_IS_MANAGED:
         return allocation.residence == Residence::Managed ? 1 : 0;
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
+        return allocation.origin == Origin::Mapped ? addressOf(reservationOf(allocation).data()) : allocation.start;
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
+        return allocation.origin == Origin::Mapped ? reservationOf(allocation).size() : allocation.size;
     case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR:
         return allocation.start;
-    case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
     case CU_POINTER_ATTRIBUTE_MAPPING_SIZE:
         return allocation.size;
     case CU_POINTER_ATTRIBUTE_MAPPED:
@@ -73,8 +81,10 @@ uint64_t valueForUnknownMemory(CUpointer_attribute attribute, CUdeviceptr addres
 } // namespace
 
 ENTRY(cuPointerGetAttribute, void *result, CUpointer_attribute attribute, CUdeviceptr address) {
-    const AllocationPtr allocation = findAllocation(address);
+    const AllocationPtr allocation = findLive(address);
     require(result && allocation);
+    if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER)
+        (void)Context::current();
     const uint64_t value = valueOf(attribute, *allocation, address);
     require(attribute != CU_POINTER_ATTRIBUTE_HOST_POINTER || value != 0);
     std::memcpy(result, &value, sizeOf(attribute));
@@ -83,17 +93,20 @@ ENTRY(cuPointerGetAttribute, void *result, CUpointer_attribute attribute, CUdevi
 ENTRY(cuPointerGetAttributes, unsigned count, const CUpointer_attribute *attributes, void **results,
       CUdeviceptr address) {
     require(count != 0 && attributes && results);
-    const AllocationPtr allocation = findAllocation(address);
+    const AllocationPtr allocation = findLive(address);
     for (const CUpointer_attribute attribute : std::span(attributes, count)) {
         const uint64_t value =
             allocation ? valueOf(attribute, *allocation, address) : valueForUnknownMemory(attribute, address);
-        require(*results);
-        std::memcpy(*results++, &value, sizeOf(attribute));
+        void *result = *results++;
+        require(result);
+        if (allocation ||
+            (attribute != CU_POINTER_ATTRIBUTE_RANGE_START_ADDR && attribute != CU_POINTER_ATTRIBUTE_RANGE_SIZE))
+            std::memcpy(result, &value, sizeOf(attribute));
     }
 }
 
 ENTRY(cuPointerSetAttribute, const void *value, CUpointer_attribute attribute, CUdeviceptr address) {
-    const AllocationPtr allocation = findAllocation(address);
+    const AllocationPtr allocation = findLive(address);
     require(value && allocation && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS);
     require(allocation->origin != Origin::Mapped, CUDA_ERROR_NOT_SUPPORTED);
     allocation->hasSynchronousCopies = *static_cast<const unsigned *>(value) != 0;

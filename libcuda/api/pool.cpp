@@ -46,7 +46,10 @@ ENTRY(cuDeviceSetMemPool, CUdevice device, Pool &pool) {
     pool.makeCurrentFor({.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = device}, pinned);
 }
 
-ENTRY(cuMemPoolTrimTo, Pool &pool, size_t bytesToKeep) { pool.trimTo(bytesToKeep); }
+ENTRY(cuMemPoolTrimTo, Pool &pool, size_t bytesToKeep) {
+    rejectIfUnsafe();
+    pool.trimTo(bytesToKeep);
+}
 
 ENTRY(cuMemPoolGetAttribute, Pool &pool, CUmemPool_attribute attribute, void *value) {
     require(value);
@@ -77,6 +80,7 @@ ENTRY(cuMemAllocFromPoolAsync, CUdeviceptr &address, size_t bytes, Pool &pool, S
         addToCapture(stream, MemoryAllocation{memory});
         address = memory->description.dptr;
     } else {
+        rejectIfUnsafe();
         address = pool.allocate(bytes);
     }
 }
@@ -92,6 +96,7 @@ ENTRY(cuMemFreeAsync, CUdeviceptr address, Stream &stream) {
         addToCapture(stream, MemoryRelease{GraphAllocation::at(address)});
         return;
     }
+    rejectIfUnsafe();
     const AllocationPtr allocation = findAllocation(address);
     require(allocation && allocation->start == address);
     const auto keepUntilNow = [&](std::shared_ptr<const void> memory) {

@@ -30,11 +30,11 @@ ENTRY(cuStreamGetAttribute, Stream &stream, CUstreamAttrID id, CUstreamAttrValue
     value = stream.attributes.get(LaunchAttributes::OfStream, id);
 }
 
-ENTRY(cuStreamCopyAttributes, const ObservedStream &to, const ObservedStream &from) {
-    require(to->context == from->context);
+ENTRY(cuStreamCopyAttributes, Stream &to, Stream &from) {
+    require(to.context == from.context);
     const std::scoped_lock guard(graphMutex());
-    to->attributes = from->attributes;
-    to->priority = to->attributes.priority();
+    to.attributes = from.attributes;
+    to.priority = to.attributes.priority();
 }
 
 ENTRY(cuStreamCreateWithPriority, Context &context, CUstream &handle, unsigned flags, int priority) {
@@ -63,9 +63,15 @@ ENTRY(cuStreamGetFlags, Stream &stream, unsigned &flags) {
 
 ENTRY(cuStreamGetPriority, Stream &stream, int &priority) { priority = stream.priority; }
 
-ENTRY(cuStreamGetId, Stream &stream, unsigned long long &id) { id = stream.id; }
+ENTRY(cuStreamGetId, Stream &stream, unsigned long long &id) {
+    rejectIfCapturing(stream);
+    id = stream.id;
+}
 
-ENTRY(cuStreamGetDevice, Stream & /*stream*/, CUdevice &device) { device = 0; }
+ENTRY(cuStreamGetDevice, Stream &stream, CUdevice &device) {
+    rejectIfCapturing(stream);
+    device = 0;
+}
 
 ENTRY(cuStreamGetCtx, Stream &stream, CUcontext &context) { context = stream.context->handle(); }
 
@@ -79,6 +85,7 @@ ENTRY(cuStreamGetGreenCtx, Stream & /*stream*/, CUgreenCtx &greenContext) { gree
 
 POLLING_ENTRY(cuStreamQuery, Stream &stream) {
     rejectIfCapturing(stream);
+    rejectIfUnsafe();
     if (!stream.isIdle())
         return false;
     cpu::flushDeviceOutput();
@@ -88,12 +95,13 @@ POLLING_ENTRY(cuStreamQuery, Stream &stream) {
 
 ENTRY(cuStreamSynchronize, Stream &stream) {
     rejectIfCapturing(stream);
+    rejectIfUnsafe();
     stream.synchronize();
 }
 
-ENTRY(cuStreamWaitEvent, Stream &stream, Event &event, unsigned flags) {
+ENTRY(cuStreamWaitEvent, Stream &stream, CUevent event, unsigned flags) {
     requireFlags(flags, CU_EVENT_WAIT_EXTERNAL);
-    waitForEvent(stream, event, flags == CU_EVENT_WAIT_EXTERNAL);
+    invalidatingOnFailure(stream, [&] { waitForEvent(stream, *Event::get(event), flags == CU_EVENT_WAIT_EXTERNAL); });
 }
 
 ENTRY(cuLaunchHostFunc, Stream &stream, CUhostFn function, void *data) {
@@ -101,11 +109,11 @@ ENTRY(cuLaunchHostFunc, Stream &stream, CUhostFn function, void *data) {
 }
 
 // Unlike a host function, a callback runs after a fault too, and is told of it.
-ENTRY(cuStreamAddCallback, Call &call, CUstream handle, CUstreamCallback callback, void *data, unsigned flags) {
-    Stream &stream = call.resolve(handle);
+ENTRY(cuStreamAddCallback, Call call, CUstream handle, CUstreamCallback callback, void *data, unsigned flags) {
+    const std::shared_ptr<Stream> stream = call.stream(handle);
     require(callback && flags == 0);
-    rejectIfCapturing(stream);
-    stream.append(cpu::hostCommand([=] {
+    rejectIfCapturing(*stream);
+    stream->append(cpu::hostCommand([=] {
         cpu::flushDeviceOutput();
         callback(handle, static_cast<CUresult>(cpu::deviceFault.load()), data);
     }));
@@ -151,6 +159,7 @@ ENTRY(cuEventRecord, Event &event, Stream &stream) { cuEventRecordWithFlagsBody(
 
 POLLING_ENTRY(cuEventQuery, Event &event) {
     rejectIfCaptured(event);
+    rejectIfUnsafe();
     if (!cpu::isDone(event.marker()))
         return false;
     device::checkHealth();
@@ -159,13 +168,15 @@ POLLING_ENTRY(cuEventQuery, Event &event) {
 
 ENTRY(cuEventSynchronize, Event &event) {
     rejectIfCaptured(event);
+    rejectIfUnsafe();
+    rejectInHostFunction();
     cpu::waitFor(event.marker());
     afterSynchronizing();
 }
 
 POLLING_ENTRY(cuEventElapsedTime_v2, float *milliseconds, Event &start, Event &end) {
-    rejectIfCaptured(start);
-    rejectIfCaptured(end);
+    rejectIfCaptured(start, Harm::None);
+    rejectIfCaptured(end, Harm::None);
     const cpu::CommandPtr first = start.marker();
     const cpu::CommandPtr second = end.marker();
     require(milliseconds && start.isTimed() && end.isTimed() && first && second && start.context == end.context,

@@ -22,6 +22,7 @@ ENTRY(cuMemCreate, CUmemGenericAllocationHandle &handle, size_t bytes, const CUm
       uint64_t flags) {
     require(bytes != 0 && bytes % mappingGranularity == 0 && flags == 0);
     PhysicalMemory::checkProperties(wanted);
+    requireFlags(wanted.requestedHandleTypes, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR | CU_MEM_HANDLE_TYPE_FABRIC);
     require(wanted.requestedHandleTypes == CU_MEM_HANDLE_TYPE_NONE, CUDA_ERROR_NOT_SUPPORTED);
     CUmemAllocationProp granted = wanted;
     granted.allocFlags.compressionType = CU_MEM_ALLOCATION_COMP_NONE; // a hint

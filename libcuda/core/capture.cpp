@@ -53,6 +53,11 @@ bool entanglesLegacyStream(const Capture &capture, const Stream &stream) {
            });
 }
 
+void rejectIfEntangled(const Stream &stream) {
+    invalidateAll([&](const Capture &capture) { return entanglesLegacyStream(capture, stream); },
+                  CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+}
+
 CapturePoint &activePoint(Stream &stream) {
     require(stream.capturePoint, CUDA_ERROR_ILLEGAL_STATE);
     require(!stream.capturePoint->capture->isInvalid, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
@@ -175,8 +180,7 @@ bool isCapturing(Stream &stream) {
     if (!isAnyCaptureActive) [[likely]]
         return false;
     const std::scoped_lock guard(graphMutex());
-    invalidateAll([&](const Capture &capture) { return entanglesLegacyStream(capture, stream); },
-                  CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+    rejectIfEntangled(stream);
     if (!stream.capturePoint)
         return false;
     activePoint(stream);
@@ -196,10 +200,11 @@ void addToCapture(Stream &stream, Operation operation) {
 }
 
 void rejectIfCapturing(Stream &stream) {
-    if (!isCapturing(stream))
-        return;
-    invalidateCapture(stream);
-    reject(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    const auto includesStream = [&](const Capture &capture) {
+        return stream.capturePoint && stream.capturePoint->capture.get() == &capture;
+    };
+    rejectIfEntangled(stream);
+    invalidateAll(includesStream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
 }
 
 void rejectIfCapturing(Context &context) {
@@ -208,11 +213,12 @@ void rejectIfCapturing(Context &context) {
                   CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
 }
 
-void rejectIfCaptured(Event &event) {
+void rejectIfCaptured(Event &event, Harm harm) {
     if (!event.isCaptured)
         return;
     const std::scoped_lock guard(graphMutex());
     require(event.capturePoint->capture->graph);
+    require(harm == Harm::Invalidates, CUDA_ERROR_CAPTURED_EVENT);
     invalidate(*event.capturePoint->capture, CUDA_ERROR_CAPTURED_EVENT);
 }
 
@@ -268,17 +274,16 @@ void waitForEvent(Stream &stream, Event &event, bool isExternal) {
         return;
     }
     if (!event.isCaptured) {
-        const cpu::CommandPtr marker = event.marker();
+
         require(!capturing || !event.wasRecorded, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
-        stream.holdFor(marker);
+        stream.holdFor(event.marker());
         return;
     }
 
     const std::scoped_lock guard(graphMutex());
     const CapturePoint &recorded = *event.capturePoint;
     Capture &capture = *recorded.capture;
-    require(capture.graph);
-    require(!capture.isInvalid, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+    require(capture.graph && !capture.isInvalid);
     if (stream.role == Stream::Role::Legacy)
         invalidate(capture, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
     CapturePoint &point = stream.capturePoint ? *stream.capturePoint : enlist(recorded.capture, stream);

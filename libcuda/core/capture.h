@@ -40,13 +40,25 @@ CaptureInfo captureInfo(const Stream &stream);
 // For a call that cannot be captured. These reject it, and invalidate the captures that it would have disturbed.
 void rejectIfCapturing(Stream &stream);
 void rejectIfCapturing(Context &context);
-void rejectIfCaptured(Event &event);
+enum class Harm : uint8_t { Invalidates, None };
+void rejectIfCaptured(Event &event, Harm harm = Harm::Invalidates);
 // For what the manual calls potentially unsafe, such as allocation; see cuThreadExchangeStreamCaptureMode.
 void rejectIfUnsafe();
 
 // These do nothing to a stream that is not capturing.
 void invalidateCapture(Stream &stream);
 void abandonCapture(Stream &stream);
+
+// Most calls that fail leave a capture as it was. A launch or a wait takes it along.
+template <class Action>
+void invalidatingOnFailure(Stream &stream, const Action &action) {
+    try {
+        action();
+    } catch (...) {
+        invalidateCapture(stream);
+        throw;
+    }
+}
 
 // `isExternal` asks for a node in the graph, and not for an edge.
 void recordEvent(Event &event, Stream &stream, bool isExternal = false);

@@ -30,7 +30,8 @@ thread_local ThreadState *threadState = nullptr;
 
 void checkLimit(CUlimit which) {
     require(which >= 0 && which < CU_LIMIT_MAX);
-    require(which != CU_LIMIT_CIG_SHMEM_FALLBACK_ENABLED, CUDA_ERROR_UNSUPPORTED_LIMIT);
+    require(which != CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH && which != CU_LIMIT_CIG_SHMEM_FALLBACK_ENABLED,
+            CUDA_ERROR_UNSUPPORTED_LIMIT);
 }
 
 } // namespace
@@ -66,9 +67,7 @@ Context &Context::makeInactive() {
 
 Context &Context::make(unsigned flags) {
     Context &context = makeInactive();
-    context.flags = flags;
-    context.references = 1;
-    context.activate();
+    context.activate(flags);
     return context;
 }
 
@@ -86,41 +85,39 @@ std::vector<Context *> Context::allActive() {
     return active;
 }
 
+void rejectInHostFunction() { require(!cpu::isHostFunctionThread(), CUDA_ERROR_NOT_PERMITTED); }
+
 Context &Context::current() {
     Context *context = ThreadState::get().top();
-    if (!context)
-        reject(cpu::isHostFunctionThread() ? CUDA_ERROR_NOT_PERMITTED : CUDA_ERROR_INVALID_CONTEXT);
-    require(context->isActive(), CUDA_ERROR_CONTEXT_IS_DESTROYED);
-    return *context;
-}
-
-Context &Context::named(CUcontext handle) {
-    Context &context = handle ? *get(handle) : current();
-    require(context.isActive(), CUDA_ERROR_CONTEXT_IS_DESTROYED);
-    return context;
+    if (context)
+        return *context;
+    rejectInHostFunction();
+    reject(CUDA_ERROR_INVALID_CONTEXT);
 }
 
 Context &Context::usable() {
-    require(!cpu::isHostFunctionThread(), CUDA_ERROR_NOT_PERMITTED);
     require(isActive(), CUDA_ERROR_CONTEXT_IS_DESTROYED);
     device::checkHealth();
     return *this;
 }
 
-void Context::activate() {
+void Context::activate(unsigned initialFlags) {
+    flags = initialFlags;
     limits[CU_LIMIT_STACK_SIZE] = 1024;
     limits[CU_LIMIT_PRINTF_FIFO_SIZE] = size_t{1} << 20;
-    limits[CU_LIMIT_DEV_RUNTIME_SYNC_DEPTH] = 2;
+
     limits[CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT] = 2048;
     limits[CU_LIMIT_MAX_L2_FETCH_GRANULARITY] = 64;
     limits[CU_LIMIT_SHMEM_SIZE] = device::sharedBytesPerMultiprocessor;
     cacheConfig = CU_FUNC_CACHE_PREFER_NONE;
+    services.hasPrinted = false;
     services.isClosing = false;
     activation = ++contexts().activations;
 }
 
 void Context::deactivate() {
-    require(!cpu::isHostFunctionThread(), CUDA_ERROR_NOT_PERMITTED);
+    rejectInHostFunction();
+    flags = 0;
     if (activation.exchange(0) == 0)
         return;
     services.isClosing = true;
@@ -183,6 +180,7 @@ void Context::drain() {
 }
 
 void Context::synchronize() {
+    rejectInHostFunction();
     drain();
     afterSynchronizing();
 }
@@ -208,7 +206,12 @@ void Context::setLimit(CUlimit which, size_t value) {
         break;
     case CU_LIMIT_MALLOC_HEAP_SIZE:
         require(value <= cpu::memoryBytes(), CUDA_ERROR_OUT_OF_MEMORY);
-        require(services.heap.setCapacity(value));
+        require(services.heap.setCapacity(std::max(cpu::roundUp(value, size_t{64} << 10), size_t{4} << 20)));
+        break;
+    case CU_LIMIT_PRINTF_FIFO_SIZE:
+        require(value <= cpu::memoryBytes(), CUDA_ERROR_OUT_OF_MEMORY);
+        require(!services.hasPrinted);
+        value = cpu::roundUp(value, 256);
         break;
     case CU_LIMIT_MAX_L2_FETCH_GRANULARITY:
         require(value <= 128);
@@ -217,7 +220,7 @@ void Context::setLimit(CUlimit which, size_t value) {
         value = 0; // a hint, clamped to what the device has
         break;
     default:
-        require(which < CU_LIMIT_SHMEM_SIZE, CUDA_ERROR_UNSUPPORTED_LIMIT);
+        require(which < CU_LIMIT_SHMEM_SIZE, CUDA_ERROR_NOT_PERMITTED);
     }
     limits[which] = value;
 }

@@ -22,15 +22,15 @@ public:
     static Context &primary();
     static std::vector<Context *> allActive();
 
-    // The calling thread's context, which is not destroyed but may have faulted.
+    // The calling thread's context, which may be destroyed.
     static Context &current();
     // The same for a null handle.
-    static Context &named(CUcontext handle);
+    static Context &named(CUcontext handle) { return handle ? *get(handle) : current(); }
 
-    // Rejects the call if the context is destroyed, a kernel has faulted, or the caller is a host function.
+    // Rejects the call if the context is destroyed or a kernel has faulted.
     Context &usable();
 
-    void activate();
+    void activate(unsigned initialFlags);
     // Waits for queued work, stops what polls, and frees all that belongs to the context.
     void deactivate();
     bool isActive() const { return activation.load(std::memory_order_acquire) != 0; }
@@ -55,7 +55,7 @@ public:
     size_t stackBytes() const { return limits[CU_LIMIT_STACK_SIZE]; }
 
     std::atomic<unsigned> flags = 0;
-    std::atomic<int> references = 0; // retains of the primary context; attachments of another
+    std::atomic<int> attachments = 1;
     std::atomic<CUfunc_cache> cacheConfig = CU_FUNC_CACHE_PREFER_NONE;
     cpu::ContextServices services;
 
@@ -72,6 +72,9 @@ private:
     std::atomic<bool> hasStreams = false;
     cpu::CommandPtr gate; // what even a stream that is created later must wait for
 };
+
+// A host function may not make calls, and one that waited for its own stream would never return.
+void rejectInHostFunction();
 
 struct ThreadState {
     // Usable at any time, from the host's thread_local destructors too.

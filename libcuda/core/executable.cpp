@@ -29,9 +29,12 @@ UpdateResult checkChange(const KernelLaunch &old, const KernelLaunch &fresh) {
 }
 
 UpdateResult checkChange(const Copy &old, const Copy &fresh) {
-    const auto isLinear = [](const Copy &copy) { return copy.extent.height * copy.extent.depth == 1; };
-    return allowedIf(old.to.memory == fresh.to.memory && old.from.memory == fresh.from.memory &&
-                     isLinear(old) == isLinear(fresh));
+    const auto kind = [](const Copy &copy) {
+        const bool isLinear = copy.extent.height * copy.extent.depth == 1;
+        return std::tuple(copy.to.memory == Copy::Side::Memory::Device, copy.from.memory == Copy::Side::Memory::Device,
+                          isLinear ? 0 : copy.extent.width, copy.extent.height, copy.extent.depth);
+    };
+    return allowedIf(kind(old) == kind(fresh));
 }
 
 UpdateResult checkChange(const Fill &old, const Fill &fresh) {
@@ -54,39 +57,87 @@ UpdateResult checkOperation(const Operation &old, const Operation &fresh) {
     return std::visit([&]<class Kind>(const Kind &kind) { return checkChange(kind, std::get<Kind>(fresh)); }, old);
 }
 
-// Nodes pair up in the order in which they were added.
-CUgraphExecUpdateResultInfo checkUpdate(const Plan &old, const Plan &fresh) {
-    if (old.steps.size() != fresh.steps.size())
-        return {.result = CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED};
-    for (size_t index = 0; index < old.steps.size(); ++index) {
-        const std::vector<size_t> &before = old.steps[index].dependencies;
-        const Plan::Step &step = fresh.steps[index];
-        if (before == step.dependencies)
-            continue;
-        const auto odd = std::ranges::mismatch(before, step.dependencies).in2;
-        return {.result = CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED,
-                .errorNode = step.source,
-                .errorFromNode = before.size() == step.dependencies.size() ? fresh.steps[*odd].source : nullptr};
-    }
-    for (size_t index = 0; index < old.steps.size(); ++index) {
-        const Plan::Step &step = fresh.steps[index];
-        CUgraphExecUpdateResultInfo info{.result = checkOperation(old.steps[index].operation, step.operation),
-                                         .errorNode = step.source};
-        if (info.result == CU_GRAPH_EXEC_UPDATE_SUCCESS && step.child)
-            info = checkUpdate(*old.steps[index].child, *step.child);
-        if (info.result != CU_GRAPH_EXEC_UPDATE_SUCCESS)
+// Matches the steps of an instantiated plan with those of a fresh one, and then moves the operations across.
+class Update {
+public:
+    CUgraphExecUpdateResultInfo match(Plan &old, Plan &fresh) {
+        std::vector<size_t> twins(old.steps.size(), unpaired);
+        if (const CUgraphExecUpdateResultInfo info = pairUp(old, fresh, twins);
+            info.result != CU_GRAPH_EXEC_UPDATE_SUCCESS)
             return info;
+        plans.emplace_back(&old, &fresh);
+        for (size_t index = 0; index < twins.size(); ++index) {
+            Plan::Step &step = old.steps[index];
+            Plan::Step &twin = fresh.steps[twins[index]];
+            CUgraphExecUpdateResultInfo info{.result = checkOperation(step.operation, twin.operation),
+                                             .errorNode = twin.source};
+            if (info.result == CU_GRAPH_EXEC_UPDATE_SUCCESS && step.child)
+                info = match(*step.child, *twin.child);
+            if (info.result != CU_GRAPH_EXEC_UPDATE_SUCCESS)
+                return info;
+            steps.emplace_back(&step, &twin);
+        }
+        return {};
     }
-    return {};
-}
 
-void applyUpdate(Plan &old, Plan &fresh) {
-    old.userObjects = std::move(fresh.userObjects);
-    for (size_t index = 0; index < old.steps.size(); ++index) {
-        old.steps[index].operation = std::move(fresh.steps[index].operation);
-        if (old.steps[index].child)
-            applyUpdate(*old.steps[index].child, *fresh.steps[index].child);
+    void apply() {
+        for (const auto &[old, fresh] : plans)
+            old->userObjects = std::move(fresh->userObjects);
+        for (const auto &[old, fresh] : steps)
+            old->operation = std::move(fresh->operation);
     }
+
+private:
+    static constexpr size_t unpaired = SIZE_MAX;
+
+    static std::vector<size_t> leavesOf(const Plan &plan) {
+        std::vector<size_t> leaves;
+        for (size_t index = 0; index < plan.steps.size(); ++index)
+            if (plan.steps[index].isLeaf)
+                leaves.push_back(index);
+        return leaves;
+    }
+
+    // Leaves pair up in the order in which they were added, and a pair's dependencies in the order of their edges.
+    static CUgraphExecUpdateResultInfo pairUp(const Plan &old, const Plan &fresh, std::vector<size_t> &twins) {
+        constexpr UpdateResult changed = CU_GRAPH_EXEC_UPDATE_ERROR_TOPOLOGY_CHANGED;
+        const std::vector<size_t> oldLeaves = leavesOf(old);
+        const std::vector<size_t> freshLeaves = leavesOf(fresh);
+        if (old.steps.size() != fresh.steps.size() || freshLeaves.size() < oldLeaves.size())
+            return {.result = changed};
+        if (freshLeaves.size() > oldLeaves.size())
+            return {.result = changed, .errorNode = fresh.steps[freshLeaves.back()].source};
+
+        std::vector<bool> isTaken(twins.size());
+        for (size_t leaf = 0; leaf < oldLeaves.size(); ++leaf)
+            twins[oldLeaves[leaf]] = freshLeaves[leaf];
+        for (auto index = old.order.rbegin(); index != old.order.rend(); ++index) {
+            const std::vector<size_t> &before = old.steps[*index].dependencies;
+            const Plan::Step &twin = fresh.steps[twins[*index]];
+            if (before.size() != twin.dependencies.size())
+                return {.result = changed, .errorNode = twin.source};
+            for (size_t edge = 0; edge < before.size(); ++edge) {
+                const size_t wanted = twin.dependencies[edge];
+                if (twins[before[edge]] != (isTaken[wanted] ? wanted : unpaired))
+                    return {.result = changed, .errorNode = twin.source, .errorFromNode = fresh.steps[wanted].source};
+                twins[before[edge]] = wanted;
+                isTaken[wanted] = true;
+            }
+        }
+        return {};
+    }
+
+    std::vector<std::pair<Plan *, Plan *>> plans;
+    std::vector<std::pair<Plan::Step *, Plan::Step *>> steps;
+};
+
+CUgraphExecUpdateResultInfo updatePlan(Plan &plan, const Graph &graph) {
+    Plan fresh(graph);
+    Update update;
+    const CUgraphExecUpdateResultInfo info = update.match(plan, fresh);
+    if (info.result == CU_GRAPH_EXEC_UPDATE_SUCCESS)
+        update.apply();
+    return info;
 }
 
 } // namespace
@@ -151,18 +202,11 @@ void Executable::replace(const Node &node, Operation replacement) {
 
 void Executable::replaceChild(const Node &node, const Graph &graph) {
     const std::unique_ptr<Plan> &child = stepFor(node).child;
-    Plan fresh(graph);
-    require(child && checkUpdate(*child, fresh).result == CU_GRAPH_EXEC_UPDATE_SUCCESS);
-    applyUpdate(*child, fresh);
+    require(child);
+    require(updatePlan(*child, graph).result == CU_GRAPH_EXEC_UPDATE_SUCCESS, CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
 }
 
-CUgraphExecUpdateResultInfo Executable::update(const Graph &graph) {
-    Plan fresh(graph);
-    const CUgraphExecUpdateResultInfo info = checkUpdate(plan, fresh);
-    if (info.result == CU_GRAPH_EXEC_UPDATE_SUCCESS)
-        applyUpdate(plan, fresh);
-    return info;
-}
+CUgraphExecUpdateResultInfo Executable::update(const Graph &graph) { return updatePlan(plan, graph); }
 
 // Rehearses the launch's allocations and releases, so that one that would fail does so before any work is queued.
 void Executable::checkMemory() const {

@@ -122,7 +122,7 @@ void Graph::disconnect(std::span<const CUgraphNode> from, const CUgraphNode *to,
     require(from.empty() || !managesMemory(), CUDA_ERROR_NOT_SUPPORTED);
     for (size_t index = 0; index < from.size(); ++index) {
         const Link *edge = edgeBetween(own(from[index]), own(to[index]));
-        require(edge && std::bit_cast<uint64_t>(edge->data) == std::bit_cast<uint64_t>(dataAt(data, index)));
+        require(edge && (!data || std::bit_cast<uint64_t>(edge->data) == std::bit_cast<uint64_t>(data[index])));
     }
     for (size_t index = 0; index < from.size(); ++index)
         unlink(own(from[index]), own(to[index]));

@@ -15,6 +15,12 @@ namespace {
 
 // graphMutex() guards this and every GraphAllocation.
 struct GraphMemory {
+    // As in NVIDIA's driver, memory counts as used until it is trimmed.
+    void count(uint64_t change) {
+        used.add(change);
+        reserved.add(change);
+    }
+
     std::map<CUdeviceptr, std::weak_ptr<GraphAllocation>> all;
     Watermark used, reserved;
 };
@@ -39,6 +45,7 @@ std::shared_ptr<GraphAllocation> GraphAllocation::create(const CUDA_MEM_ALLOC_NO
     memory->allocation = describeAllocation(
         Allocation::Origin::Graph, isOnDevice ? Allocation::Residence::Device : Allocation::Residence::Host, nullptr,
         std::make_shared<DeviceMemory>(description.bytesize, cpu::Storage::Alignment::Page));
+    memory->allocation->isDormant = true;
     memory->description = description;
     memory->description.accessDescs = memory->accesses.data();
     memory->description.dptr = addAllocation(memory->allocation);
@@ -62,7 +69,7 @@ GraphAllocation::~GraphAllocation() {
         return;
     const std::scoped_lock guard(graphMutex());
     graphMemory().all.erase(allocation->start);
-    graphMemory().reserved.current -= isReserved ? allocation->size : 0;
+    graphMemory().count(isReserved ? -allocation->size : 0);
     removeAllocation(*allocation);
 }
 
@@ -75,15 +82,15 @@ void GraphAllocation::acquire() {
     const std::scoped_lock guard(graphMutex());
     require(!whileLive);
     whileLive = shared_from_this();
-    graphMemory().used.add(allocation->size);
+    allocation->isDormant = false;
     if (!std::exchange(isReserved, true))
-        graphMemory().reserved.add(allocation->size);
+        graphMemory().count(allocation->size);
 }
 
 void GraphAllocation::release() {
     const std::scoped_lock guard(graphMutex());
     require(whileLive);
-    graphMemory().used.current -= allocation->size;
+    allocation->isDormant = true;
     whileLive = nullptr;
 }
 
@@ -119,7 +126,7 @@ void GraphAllocation::trim() {
         if (!memory || memory->whileLive || !std::exchange(memory->isReserved, false))
             continue;
         madvise(pointerTo(address), memory->allocation->size, MADV_DONTNEED);
-        graphMemory().reserved.current -= memory->allocation->size;
+        graphMemory().count(-memory->allocation->size);
     }
 }
 

@@ -32,7 +32,8 @@ LaunchShape checkedShape(const Function &function, LaunchShape shape) {
     return shape;
 }
 
-void readPacked(std::span<std::byte> block, void **extra) {
+// False if `extra` holds no arguments.
+bool readPacked(std::span<std::byte> block, void **extra) {
     const void *buffer = nullptr;
     const void *size = nullptr;
     for (; extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
@@ -45,12 +46,14 @@ void readPacked(std::span<std::byte> block, void **extra) {
             rejectUnlessProfileAllows(Refusal::RepeatedExtraKey, CUDA_SUCCESS);
         value = extra[1];
     }
-    if (block.empty() && !buffer)
-        return;
+    if (!buffer && !size)
+        return false;
     require(buffer && size);
     const size_t bytes = *static_cast<const size_t *>(size);
+    require(bytes != 0 || block.empty());
     require(bytes <= block.size(), CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES);
     std::memcpy(block.data(), buffer, bytes);
+    return true;
 }
 
 void readPointers(std::span<std::byte> block, const KernelDescription &kernel, void **pointers) {
@@ -66,9 +69,8 @@ KernelLaunch::KernelLaunch(std::shared_ptr<Function> function, LaunchShape shape
                            LaunchAttributes attributes)
     : function(std::move(function)), shape(checkedShape(*this->function, shape)),
       parameters(this->function->description.parameterBytes) {
-    require(!pointers || !extra);
-    if (extra)
-        readPacked(parameters.bytes(), extra);
+    if (extra && readPacked(parameters.bytes(), extra))
+        require(!pointers);
     else
         readPointers(parameters.bytes(), this->function->description, pointers);
     setAttributes(std::move(attributes));

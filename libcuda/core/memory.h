@@ -66,8 +66,9 @@ struct Allocation {
     std::shared_ptr<Pool> pool;
     uint64_t id = 0;
     std::atomic<CUmemAccess_flags> access = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
-    std::atomic<bool> hasSynchronousCopies = false;
-    std::vector<PageAdvice> advice; // empty until some is given
+    std::atomic<bool> hasSynchronousCopies = residence == Residence::Managed;
+    std::atomic<bool> isDormant = false; // a graph's allocation is, until a launch makes it and once it is freed
+    std::vector<PageAdvice> advice;      // empty until some is given
 };
 using AllocationPtr = std::shared_ptr<Allocation>;
 

@@ -51,6 +51,10 @@ int64_t initialAttribute(const ModuleDescription &module, const KernelDescriptio
     }
 }
 
+bool hasManagedVariables(const ModuleDescription &module) {
+    return std::ranges::count(module.variables, VariableSpace::Managed, &VariableDescription::space) != 0;
+}
+
 void initialize(std::byte *data, const ModuleDescription &module) {
     for (const VariableDescription &variable : module.variables)
         std::ranges::copy(std::as_bytes(std::span(variable.initialBytes)), data + variable.offset);
@@ -86,28 +90,36 @@ void FunctionSettings::set(const KernelDescription &kernel, CUfunction_attribute
     values[attribute] = (int64_t{1} << 32) | static_cast<uint32_t>(value);
 }
 
-Module::Module(Context &context, std::shared_ptr<LoadedModule> code, std::weak_ptr<Library> library)
-    : ObjectOf(&context), code(std::move(code)), library(std::move(library)) {
-    if (description().dataBytes == 0)
+ModuleData::ModuleData(const ModuleDescription &module, Context *context) : context(context) {
+    if (module.dataBytes == 0)
         return;
     using Alignment = cpu::Storage::Alignment;
-    const bool needsPage = description().dataAlignment > cpu::allocationAlignment;
-    memory =
-        std::make_shared<DeviceMemory>(description().dataBytes, needsPage ? Alignment::Page : Alignment::Allocation);
-    initialize(data(), description());
+    const bool needsPage = module.dataAlignment > cpu::allocationAlignment;
+    memory = std::make_shared<DeviceMemory>(module.dataBytes, needsPage ? Alignment::Page : Alignment::Allocation);
+    initialize(data(), module);
 
-    for (const VariableDescription &variable : description().variables) {
+    for (const VariableDescription &variable : module.variables) {
         if (variable.size == 0)
             continue;
         const bool isManaged = variable.space == VariableSpace::Managed;
         const AllocationPtr allocation = describeAllocation(
             Allocation::Origin::Variable, isManaged ? Allocation::Residence::Managed : Allocation::Residence::Device,
-            &context, memory);
+            context, memory);
         allocation->start += variable.offset;
         allocation->size = variable.size;
         addAllocation(variables.emplace_back(allocation));
     }
 }
+
+void ModuleData::withdraw() const {
+    for (const AllocationPtr &variable : variables)
+        removeAllocation(*variable);
+}
+
+Module::Module(Context &context, std::shared_ptr<LoadedModule> code, std::weak_ptr<Library> library,
+               std::shared_ptr<const ModuleData> sharedData)
+    : ObjectOf(&context), code(std::move(code)), library(std::move(library)),
+      variables(sharedData ? std::move(sharedData) : std::make_shared<ModuleData>(description(), &context)) {}
 
 std::shared_ptr<Function> Module::function(size_t index) {
     const std::shared_ptr<Library> owner = library.lock();
@@ -119,11 +131,6 @@ std::shared_ptr<Function> Module::function(size_t index) {
     std::shared_ptr<Function> function = Function::create(shared(), index, std::move(kernel));
     parts.push_back(function);
     return functions[index] = function;
-}
-
-const VariableDescription *Module::findVariable(std::string_view name) const {
-    const auto found = std::ranges::find(description().variables, name, &VariableDescription::name);
-    return found != description().variables.end() ? &*found : nullptr;
 }
 
 void Module::adopt(std::shared_ptr<Object> part) {
@@ -139,8 +146,8 @@ void Module::onRetire() {
     isUnloaded = true;
     for (const std::shared_ptr<Object> &part : std::exchange(parts, {}))
         part->retire();
-    for (const AllocationPtr &variable : std::exchange(variables, {}))
-        removeAllocation(*variable);
+    if (variables->context)
+        variables->withdraw();
     functions.clear();
 }
 
@@ -149,11 +156,11 @@ Function::Function(std::shared_ptr<Module> module, size_t index, std::shared_ptr
       description(this->module->description().kernels[index]), kernel(std::move(kernel)),
       native(Override::find(*this->module->code, description)) {}
 
-std::shared_ptr<Function> Function::named(CUfunction handle, Context *context, CUresult invalid) {
+std::shared_ptr<Function> Function::named(CUfunction handle, Context *context) {
     if (std::shared_ptr<Function> function = find(handle))
         return function;
-    const std::shared_ptr<Kernel> kernel = Kernel::get(reinterpret_cast<CUkernel>(handle), invalid);
-    return kernel->functionIn(context ? *context : Context::current());
+    const std::shared_ptr<Kernel> kernel = Kernel::get(reinterpret_cast<CUkernel>(handle));
+    return kernel->functionIn(context ? *context : Context::current().usable());
 }
 
 int Function::attribute(CUfunction_attribute which) const {
@@ -200,6 +207,12 @@ std::shared_ptr<Function> Kernel::functionIn(Context &context) const {
     return owner->moduleIn(context)->function(index);
 }
 
+Library::Library(std::shared_ptr<LoadedModule> code, std::exception_ptr failure)
+    : sharedData(code && hasManagedVariables(code->description())
+                     ? std::make_shared<ModuleData>(code->description(), nullptr)
+                     : nullptr),
+      code(std::move(code)), failure(std::move(failure)) {}
+
 const ModuleDescription &Library::description() const {
     if (failure)
         std::rethrow_exception(failure);
@@ -222,7 +235,7 @@ std::shared_ptr<Module> Library::moduleIn(Context &context) {
     if (const auto found = modules.find(context.id()); found != modules.end())
         return found->second;
     std::erase_if(modules, [](const auto &old) { return old.second->context->id() != old.first; });
-    return modules.emplace(context.id(), Module::create(context, code, shared())).first->second;
+    return modules.emplace(context.id(), Module::create(context, code, shared(), sharedData)).first->second;
 }
 
 void Library::onRetire() {
@@ -233,10 +246,17 @@ void Library::onRetire() {
     for (const auto &[index, kernel] : std::exchange(kernels, {}))
         if (kernel)
             kernel->retire();
+    if (sharedData)
+        sharedData->withdraw();
+}
+
+const VariableDescription *findVariable(const ModuleDescription &module, std::string_view name) {
+    const auto found = std::ranges::find(module.variables, name, &VariableDescription::name);
+    return found != module.variables.end() ? &*found : nullptr;
 }
 
 size_t findKernel(const ModuleDescription &module, std::string_view name) {
-    require(!name.empty());
+
     const auto found = std::ranges::find(module.kernels, name, &KernelDescription::name);
     require(found != module.kernels.end(), CUDA_ERROR_NOT_FOUND);
     if (!found->unsupported.empty())

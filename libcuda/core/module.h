@@ -28,18 +28,33 @@ private:
         values{}; // 0 until set, and then the value's bits and one more
 };
 
+// The variables of a module instance.
+class ModuleData {
+public:
+    // `context` is null for variables that all contexts share.
+    ModuleData(const ModuleDescription &module, Context *context);
+
+    std::byte *data() const { return memory ? memory->data() : nullptr; }
+    // Takes the variables out of the address space. Queued launches may go on using them.
+    void withdraw() const;
+
+    Context *const context;
+
+private:
+    std::shared_ptr<DeviceMemory> memory;
+    std::vector<AllocationPtr> variables;
+};
+
 class Module final : public ObjectOf<Module, CUmodule> {
 public:
-    Module(Context &context, std::shared_ptr<LoadedModule> code, std::weak_ptr<Library> library = {});
+    Module(Context &context, std::shared_ptr<LoadedModule> code, std::weak_ptr<Library> library = {},
+           std::shared_ptr<const ModuleData> sharedData = {});
 
     const ModuleDescription &description() const { return code->description(); }
-    std::byte *data() const { return memory ? memory->data() : nullptr; }
+    std::byte *data() const { return variables->data(); }
 
     // The same object for every lookup of one kernel.
     std::shared_ptr<Function> function(size_t index);
-
-    // Null if there is none of that name.
-    const VariableDescription *findVariable(std::string_view name) const;
 
     // Retires `part`, such as a texture reference, with the module.
     void adopt(std::shared_ptr<Object> part);
@@ -50,10 +65,9 @@ public:
 private:
     void onRetire() override;
 
-    std::shared_ptr<DeviceMemory> memory;
+    const std::shared_ptr<const ModuleData> variables;
     std::mutex mutex;
     bool isUnloaded = false;
-    std::vector<AllocationPtr> variables;
     std::map<size_t, std::shared_ptr<Function>> functions;
     std::vector<std::shared_ptr<Object>> parts;
 };
@@ -62,9 +76,8 @@ class Function final : public ObjectOf<Function, CUfunction> {
 public:
     Function(std::shared_ptr<Module> module, size_t index, std::shared_ptr<Kernel> kernel);
 
-    // Programs may pass a CUkernel, which stands for its function in `context`, or in the current one if that is null.
-    static std::shared_ptr<Function> named(CUfunction handle, Context *context = nullptr,
-                                           CUresult invalid = CUDA_ERROR_INVALID_HANDLE);
+    // A launch may name a CUkernel, which stands for its function in `context`, or in the current one if that is null.
+    static std::shared_ptr<Function> named(CUfunction handle, Context *context);
 
     int attribute(CUfunction_attribute which) const;
     uint32_t maxThreads() const;
@@ -116,12 +129,16 @@ public:
 class Library final : public ObjectOf<Library, CUlibrary> {
 public:
     // NVIDIA's driver loads lazily, so a library with bad PTX loads and each use of it reports the `failure`.
-    Library(std::shared_ptr<LoadedModule> code, std::exception_ptr failure)
-        : code(std::move(code)), failure(std::move(failure)) {}
+    Library(std::shared_ptr<LoadedModule> code, std::exception_ptr failure);
 
     const ModuleDescription &description() const;
     std::shared_ptr<Kernel> kernel(size_t index);
     std::shared_ptr<Module> moduleIn(Context &context);
+    size_t kernelCount() const { return code ? code->description().kernels.size() : 0; }
+
+    // A managed variable is the same in every context. A module's variables lie together, so if it has one, the
+    // contexts share them all. Otherwise this is null.
+    const std::shared_ptr<const ModuleData> sharedData;
 
 private:
     void onRetire() override;
@@ -136,5 +153,8 @@ private:
 
 // Rejects a name that no kernel has, and fails for a kernel that we cannot run.
 size_t findKernel(const ModuleDescription &module, std::string_view name);
+
+// Null if there is none of that name.
+const VariableDescription *findVariable(const ModuleDescription &module, std::string_view name);
 
 } // namespace microcuda

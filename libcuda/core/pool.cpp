@@ -179,7 +179,7 @@ void Pool::setAttribute(CUmemPool_attribute attribute, const void *value) {
 }
 
 bool Pool::isAt(CUmemLocation location) const {
-    device::checkLocation(location, CUDA_ERROR_INVALID_DEVICE);
+    device::checkLocation(location);
     return properties.allocType == CU_MEM_ALLOCATION_TYPE_MANAGED ||
            (location.type == CU_MEM_LOCATION_TYPE_DEVICE) == (properties.location.type == CU_MEM_LOCATION_TYPE_DEVICE);
 }
@@ -190,12 +190,16 @@ CUmemAccess_flags Pool::accessFrom(CUmemLocation location) {
 }
 
 void Pool::setAccess(const CUmemAccessDesc &access) {
+    device::checkLocation(access.location, CUDA_ERROR_INVALID_DEVICE);
     checkAccessFlags(access.flags);
-    const std::scoped_lock guard(mutex);
-    if (isAt(access.location))
+    require(access.flags != CU_MEM_ACCESS_FLAGS_PROT_READ, CUDA_ERROR_NOT_SUPPORTED);
+    if (isAt(access.location)) {
         require(access.flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE, CUDA_ERROR_INVALID_DEVICE);
-    else
-        remoteAccess = access.flags;
+        return;
+    }
+    require(access.location.type == CU_MEM_LOCATION_TYPE_DEVICE, CUDA_ERROR_NOT_SUPPORTED);
+    const std::scoped_lock guard(mutex);
+    remoteAccess = access.flags;
 }
 
 } // namespace microcuda

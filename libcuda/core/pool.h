@@ -53,7 +53,7 @@ private:
     Watermark used, reserved;
     uint64_t releaseThreshold = 0;
     std::map<CUmemPool_attribute, int> reusePolicies;
-    CUmemAccess_flags remoteAccess = CU_MEM_ACCESS_FLAGS_PROT_NONE; // from the device to a host pool, or the reverse
+    CUmemAccess_flags remoteAccess = CU_MEM_ACCESS_FLAGS_PROT_NONE; // from the device to a pool of host memory
 };
 
 } // namespace microcuda

@@ -29,7 +29,7 @@ public:
 
     // The same object for every lookup of one variable.
     static std::shared_ptr<Self> in(Module &module, std::string_view name) {
-        const VariableDescription *variable = module.findVariable(name);
+        const VariableDescription *variable = findVariable(module.description(), name);
         require(variable && variable->space == Self::space, CUDA_ERROR_NOT_FOUND);
         ReferenceSlot slot(module.shared(), *variable);
 

@@ -45,6 +45,8 @@ void Stream::append(const cpu::CommandPtr &command) {
 }
 
 void Stream::run(const cpu::CommandPtr &command, bool waits) {
+    if (waits)
+        rejectInHostFunction();
     append(command);
     if (!waits)
         return;
@@ -93,6 +95,7 @@ cpu::CommandPtr Stream::fence() {
 }
 
 void Stream::synchronize() {
+    rejectInHostFunction();
     if (role == Role::Legacy)
         for (const cpu::CommandPtr &other : implicitDependencies())
             cpu::waitFor(other);

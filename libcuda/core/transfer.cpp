@@ -12,7 +12,7 @@ using Memory = Copy::Side::Memory;
 // One side of a CUDA_MEMCPY3D.
 struct Operand {
     CUmemorytype type;
-    size_t x, y, z, level;
+    size_t x, y, z;
     const void *host;
     CUdeviceptr device;
     CUarray array;
@@ -33,17 +33,16 @@ Copy::Side resolveArray(const Operand &operand, cpu::Extent extent) {
 }
 
 Copy::Side resolve(const Operand &operand, cpu::Extent extent, CUmemAccess_flags access) {
-    require(operand.type >= CU_MEMORYTYPE_HOST && operand.type <= CU_MEMORYTYPE_UNIFIED && operand.level == 0);
+    require(operand.type >= CU_MEMORYTYPE_HOST && operand.type <= CU_MEMORYTYPE_UNIFIED);
     if (operand.type == CU_MEMORYTYPE_ARRAY)
         return resolveArray(operand, extent);
 
-    // A pitch or height of 0 means packed, and neither matters to a box that does not step by it.
+    // A pitch or height of 0 means packed.
     const size_t pitch = operand.pitch != 0 ? operand.pitch : extent.width;
     const size_t height = operand.height != 0 ? operand.height : extent.height;
-    if (extent.height > 1 || extent.depth > 1)
-        require(checkedSum(operand.x, extent.width) <= pitch && pitch <= device::maxPitch);
-    if (extent.depth > 1)
-        require(checkedSum(operand.y, extent.height) <= height);
+    require(operand.pitch == 0 || checkedSum(operand.x, extent.width) <= pitch);
+    require(operand.height == 0 || checkedSum(operand.y, extent.height) <= height);
+    require(pitch <= device::maxPitch || extent.height * extent.depth == 1);
 
     Copy::Side side{.region = {.pitch = pitch, .slicePitch = checkedProduct(pitch, height)}};
     const CUdeviceptr base = operand.type == CU_MEMORYTYPE_HOST ? addressOf(operand.host) : operand.device;
@@ -76,12 +75,14 @@ Copy::Copy(const CUDA_MEMCPY3D &description)
     if (checkedProduct(extent.width, checkedProduct(extent.height, extent.depth)) == 0)
         return;
     const CUDA_MEMCPY3D &d = description;
-    from = resolve({d.srcMemoryType, d.srcXInBytes, d.srcY, d.srcZ, d.srcLOD, d.srcHost, d.srcDevice, d.srcArray,
-                    d.srcPitch, d.srcHeight},
-                   extent, CU_MEM_ACCESS_FLAGS_PROT_READ);
-    to = resolve({d.dstMemoryType, d.dstXInBytes, d.dstY, d.dstZ, d.dstLOD, d.dstHost, d.dstDevice, d.dstArray,
-                  d.dstPitch, d.dstHeight},
-                 extent, CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
+    require((d.srcMemoryType != CU_MEMORYTYPE_ARRAY || d.srcLOD == 0) &&
+            (d.dstMemoryType != CU_MEMORYTYPE_ARRAY || d.dstLOD == 0));
+    from = resolve(
+        {d.srcMemoryType, d.srcXInBytes, d.srcY, d.srcZ, d.srcHost, d.srcDevice, d.srcArray, d.srcPitch, d.srcHeight},
+        extent, CU_MEM_ACCESS_FLAGS_PROT_READ);
+    to = resolve(
+        {d.dstMemoryType, d.dstXInBytes, d.dstY, d.dstZ, d.dstHost, d.dstDevice, d.dstArray, d.dstPitch, d.dstHeight},
+        extent, CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
 }
 
 Copy Copy::linear(CUmemorytype toType, CUdeviceptr to, CUmemorytype fromType, CUdeviceptr from, size_t bytes) {
@@ -124,8 +125,9 @@ cpu::CommandPtr Fill::command() const {
 void transfer(Stream &stream, Copy copy, Blocking blocking) {
     if (copy.extent.bytes() == 0)
         return;
-    if (isCapturing(stream)) {
-        require(blocking == Blocking::No, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    if (blocking == Blocking::Yes) {
+        rejectIfCapturing(stream);
+    } else if (isCapturing(stream)) {
         addToCapture(stream, std::move(copy));
         return;
     }
@@ -145,8 +147,9 @@ void transfer(Stream &stream, Copy copy, Blocking blocking) {
 void transfer(Stream &stream, Fill fill, Blocking blocking) {
     if (!fill.target)
         return;
-    if (isCapturing(stream)) {
-        require(blocking == Blocking::No, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    if (blocking == Blocking::Yes) {
+        rejectIfCapturing(stream);
+    } else if (isCapturing(stream)) {
         addToCapture(stream, std::move(fill));
         return;
     }

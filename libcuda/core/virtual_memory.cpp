@@ -25,14 +25,38 @@ Reservations &reservations() {
     return reservations;
 }
 
-std::vector<AllocationPtr> wholeMappings(CUdeviceptr start, size_t bytes) {
+// The backing of a mapping's Allocation.
+struct View {
+    std::shared_ptr<PhysicalMemory> memory;
+    std::shared_ptr<cpu::Mapping> reservation;
+};
+
+const View &viewOf(const Allocation &mapping) { return *static_cast<const View *>(mapping.backing.get()); }
+
+// The one that holds the whole range.
+std::shared_ptr<cpu::Mapping> reservationAround(CUdeviceptr start, size_t bytes) {
+    const std::scoped_lock guard(reservations().mutex);
+    const auto after = reservations().byStart.upper_bound(start);
+    require(after != reservations().byStart.begin());
+    const auto &[reservationStart, reservation] = *std::prev(after);
+    require(checkedSum(start, bytes) <= reservationStart + reservation->size());
+    return reservation;
+}
+
+std::vector<AllocationPtr> mappingsWithin(CUdeviceptr start, size_t bytes) {
+    require(bytes != 0);
     std::vector<AllocationPtr> mappings = allocationsOverlapping(start, bytes);
-    CUdeviceptr next = start;
-    for (const AllocationPtr &mapping : mappings) {
-        require(mapping->origin == Allocation::Origin::Mapped && mapping->start == next);
-        next += mapping->size;
-    }
-    require(bytes != 0 && next == start + bytes);
+    for (const AllocationPtr &mapping : mappings)
+        require(mapping->origin == Allocation::Origin::Mapped && mapping->start >= start &&
+                mapping->start + mapping->size <= start + bytes);
+    return mappings;
+}
+
+std::vector<AllocationPtr> mappingsCovering(CUdeviceptr start, size_t bytes) {
+    std::vector<AllocationPtr> mappings = mappingsWithin(start, bytes);
+    for (const AllocationPtr &mapping : mappings)
+        bytes -= mapping->size;
+    require(bytes == 0);
     return mappings;
 }
 
@@ -52,12 +76,6 @@ void waitForAllWork() {
 
 } // namespace
 
-// The backing of a mapping's Allocation.
-struct PhysicalMemory::View {
-    std::shared_ptr<PhysicalMemory> memory;
-    std::shared_ptr<cpu::Mapping> reservation;
-};
-
 void PhysicalMemory::checkProperties(const CUmemAllocationProp &properties) {
     require(properties.type == CU_MEM_ALLOCATION_TYPE_PINNED && !properties.win32HandleMetaData);
     require(properties.location.type != CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT);
@@ -73,7 +91,7 @@ PhysicalMemory::PhysicalMemory(size_t bytes, const CUmemAllocationProp &properti
 std::shared_ptr<PhysicalMemory> PhysicalMemory::at(CUdeviceptr address) {
     const AllocationPtr mapping = findAllocation(address);
     require(mapping && mapping->origin == Allocation::Origin::Mapped);
-    return static_cast<const View *>(mapping->backing.get())->memory;
+    return viewOf(*mapping).memory;
 }
 
 void PhysicalMemory::retain() {
@@ -91,18 +109,14 @@ bool PhysicalMemory::release() {
 }
 
 void PhysicalMemory::map(CUdeviceptr start, size_t bytes) {
-    require(bytes != 0 && bytes % mappingGranularity == 0 && start % mappingGranularity == 0);
+    require(bytes != 0 && start % mappingGranularity == 0);
     require(bytes == charge.bytes, CUDA_ERROR_NOT_SUPPORTED);
     const std::scoped_lock guard(reservations().mutex);
-    const auto after = reservations().byStart.upper_bound(start);
-    require(after != reservations().byStart.begin());
-    const auto &[reservationStart, reservation] = *std::prev(after);
-    require(checkedSum(start, bytes) <= reservationStart + reservation->size());
 
     const bool isOnDevice = properties.location.type == CU_MEM_LOCATION_TYPE_DEVICE;
     const auto mapping = std::make_shared<Allocation>(
         Allocation::Origin::Mapped, isOnDevice ? Allocation::Residence::Device : Allocation::Residence::Host, start,
-        bytes, nullptr, std::make_shared<View>(shared(), reservation));
+        bytes, nullptr, std::make_shared<View>(shared(), reservationAround(start, bytes)));
     mapping->access = CU_MEM_ACCESS_FLAGS_PROT_NONE;
     addAllocation(mapping);
     if (mmap(pointerTo(start), bytes, PROT_NONE, MAP_SHARED | MAP_FIXED, file.number, 0) == MAP_FAILED) {
@@ -113,7 +127,7 @@ void PhysicalMemory::map(CUdeviceptr start, size_t bytes) {
 }
 
 CUdeviceptr reserveAddresses(size_t bytes, size_t alignment, CUdeviceptr hint) {
-    require(bytes != 0 && bytes % mappingGranularity == 0 && hint % cpu::pageBytes() == 0 &&
+    require(bytes != 0 && bytes % mappingGranularity == 0 && hint % mappingGranularity == 0 &&
             std::popcount(alignment) <= 1);
     const auto reservation = std::make_shared<cpu::Mapping>(bytes, std::max(alignment, mappingGranularity),
                                                             cpu::Mapping::Access::None, pointerTo(hint));
@@ -129,26 +143,29 @@ void freeAddresses(CUdeviceptr start, size_t bytes) {
     reservations().byStart.erase(found);
 }
 
+const cpu::Mapping &reservationOf(const Allocation &mapping) { return *viewOf(mapping).reservation; }
+
 void unmap(CUdeviceptr start, size_t bytes) {
-    (void)wholeMappings(start, bytes);
+    if (mappingsWithin(start, bytes).empty())
+        (void)reservationAround(start, bytes);
     waitForAllWork();
     const std::scoped_lock guard(reservations().mutex);
-    for (const AllocationPtr &mapping : wholeMappings(start, bytes)) {
+    for (const AllocationPtr &mapping : mappingsWithin(start, bytes)) {
         if (mmap(pointerTo(mapping->start), mapping->size, PROT_NONE,
                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) == MAP_FAILED)
             failSystemCall("unmap", "device memory");
-        PhysicalMemory::at(mapping->start)->release();
+        viewOf(*mapping).memory->release();
         removeAllocation(*mapping);
         reservations().hostAccess.erase(mapping->start);
     }
 }
 
 void setAccess(CUdeviceptr start, size_t bytes, const CUmemAccessDesc &access) {
-    device::checkLocation(access.location, CUDA_ERROR_INVALID_DEVICE);
+    device::checkLocation(access.location);
     checkAccessFlags(access.flags);
     const bool isForDevice = access.location.type == CU_MEM_LOCATION_TYPE_DEVICE;
     bool narrows = false;
-    for (const AllocationPtr &mapping : wholeMappings(start, bytes)) {
+    for (const AllocationPtr &mapping : mappingsCovering(start, bytes)) {
         require(isForDevice || mapping->residence == Allocation::Residence::Host, CUDA_ERROR_NOT_SUPPORTED);
         narrows = narrows || (mapping->access & ~access.flags) != 0;
     }
@@ -156,7 +173,7 @@ void setAccess(CUdeviceptr start, size_t bytes, const CUmemAccessDesc &access) {
         waitForAllWork();
 
     const std::scoped_lock guard(reservations().mutex);
-    for (const AllocationPtr &mapping : wholeMappings(start, bytes)) {
+    for (const AllocationPtr &mapping : mappingsCovering(start, bytes)) {
         if (isForDevice)
             mapping->access = access.flags;
         else
@@ -166,10 +183,12 @@ void setAccess(CUdeviceptr start, size_t bytes, const CUmemAccessDesc &access) {
 }
 
 CUmemAccess_flags accessAt(CUdeviceptr address, CUmemLocation location) {
-    device::checkLocation(location, CUDA_ERROR_INVALID_DEVICE);
+    device::checkLocation(location);
     const std::scoped_lock guard(reservations().mutex);
     const AllocationPtr mapping = findAllocation(address);
-    require(mapping && mapping->origin == Allocation::Origin::Mapped);
+    require(mapping);
+    if (mapping->origin != Allocation::Origin::Mapped)
+        return CU_MEM_ACCESS_FLAGS_PROT_NONE;
     return location.type == CU_MEM_LOCATION_TYPE_DEVICE ? mapping->access.load()
                                                         : reservations().hostAccess[mapping->start];
 }

@@ -27,8 +27,6 @@ public:
     const CUmemAllocationProp properties;
 
 private:
-    struct View;
-
     const Charge charge;
     const Descriptor file;
     unsigned references = 1;
@@ -37,7 +35,9 @@ private:
 CUdeviceptr reserveAddresses(size_t bytes, size_t alignment, CUdeviceptr hint);
 void freeAddresses(CUdeviceptr start, size_t bytes);
 
-// These take a range of whole mappings, with no gaps.
+const cpu::Mapping &reservationOf(const Allocation &mapping);
+
+// These take a range that cuts no mapping. Only the first allows gaps.
 void unmap(CUdeviceptr start, size_t bytes);
 void setAccess(CUdeviceptr start, size_t bytes, const CUmemAccessDesc &access);
 

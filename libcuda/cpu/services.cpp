@@ -74,7 +74,8 @@ void assertFail(McFrame *frame, uint64_t block, uint32_t thread, const char *mes
     kernel.failedAssertion = true;
 }
 
-int32_t print(McFrame * /*frame*/, const char *format, const void *arguments) {
+int32_t print(McFrame *frame, const char *format, const void *arguments) {
+    kernelOf(frame).context->hasPrinted.store(true, std::memory_order_relaxed);
     if (!format)
         return -1;
     const Printed printed = formatDevicePrintf(format, arguments);

@@ -37,6 +37,7 @@ private:
 // The part of a context that its kernels use.
 struct ContextServices {
     DeviceHeap heap;
+    std::atomic<bool> hasPrinted = false;
     std::atomic<bool> isClosing = false; // tells whatever polls to give up
 };
 
