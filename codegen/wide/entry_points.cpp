@@ -11,6 +11,9 @@ namespace {
 // A whole warp needs more vector registers than a CPU without AVX-512 has, and diverges more than half of one.
 unsigned preferredLanes(const Kernel &kernel) {
     const bool needsWarps = any_of(instructions(*kernel.function), [](const Instruction &instruction) {
+        // Older code exchanges values within a warp through volatile memory, with no barrier.
+        if (isa<StoreInst>(instruction) && instruction.isAtomic())
+            return true;
         const std::optional<Primitive> primitive = primitiveOf(&instruction);
         return primitive && meetingKindOf(&instruction) != MeetingKind::Barrier;
     });
