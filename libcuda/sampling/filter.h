@@ -24,6 +24,11 @@ MICROCUDA_INLINE Int narrowToHalf(Int bits) {
 }
 
 MICROCUDA_INLINE Int normalize(Int value, int32_t largest, bool isSigned) {
+    if (largest == 255) {
+        // The quotient repeats the byte for ever. Both products are exact, and six bytes decide the rounding.
+        const Float byte = convert<Float>(value);
+        return asInt(byte * 0x010101p-24F + byte * 0x010101p-48F);
+    }
     return asInt(convert<Float>(isSigned ? max(value, -largest) : value) / static_cast<float>(largest));
 }
 

@@ -7,7 +7,6 @@
 #include <cuda.h>
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <cstring>
 
@@ -152,10 +151,7 @@ Fault readZeros(const Request &request) {
 }
 
 Fault runOnTexture(CpuTarget target, const Texture &texture, const Request &request) {
-    if (std::bit_cast<uint32_t>(request.operation) == std::bit_cast<uint32_t>(texture.plainOperation) &&
-        texture.plain) {
-        texture.plain(texture, request.lanes, request.operands, request.results);
-    } else if (request.operation.action == McImageQueryTexture) {
+    if (request.operation.action == McImageQueryTexture) {
         for (unsigned lane = 0; lane < McWarpSize; ++lane)
             request.results[0][lane] = query(texture, request.operation.detail, request.operands[0][lane]);
     } else if (texture.levelCount != 0 && fits(texture, request.operation)) {
@@ -203,7 +199,7 @@ Texture::Texture(const TextureSource &source, const CUDA_TEXTURE_DESC &sampling,
     plain = withRoutines(target, [&](auto routines) { return routines.findPlain(*this); });
 }
 
-Fault runImageOperation(CpuTarget target, uint64_t handle, const Request &request) {
+Fault runGeneralOperation(CpuTarget target, uint64_t handle, const Request &request) {
     if (handle == 0)
         return readZeros(request);
     const McImageOperation operation = request.operation;

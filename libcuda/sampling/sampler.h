@@ -9,6 +9,7 @@
 #include <microcuda/kernel.h>
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -98,7 +99,16 @@ struct Texture {
 
 enum class Fault : uint8_t { None, BadHandle, OutOfRange, Misaligned };
 
+Fault runGeneralOperation(CpuTarget target, uint64_t handle, const Request &request);
+
 // Does what McServices::image promises, with the instructions of `target`.
-Fault runImageOperation(CpuTarget target, uint64_t handle, const Request &request);
+inline Fault runImageOperation(CpuTarget target, uint64_t handle, const Request &request) {
+    const auto *texture = reinterpret_cast<const Texture *>(handle);
+    if (!texture || texture->tag != McTextureTag || !texture->plain ||
+        std::bit_cast<uint32_t>(texture->plainOperation) != std::bit_cast<uint32_t>(request.operation))
+        return runGeneralOperation(target, handle, Request(request)); // a copy, made on this path alone
+    texture->plain(*texture, request.lanes, request.operands, request.results);
+    return Fault::None;
+}
 
 } // namespace microcuda::sampling
