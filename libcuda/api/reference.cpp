@@ -66,7 +66,7 @@ ENTRY(cuTexRefSetAddress_v2, size_t *offset, TextureReference &texture, CUdevice
         require(format && std::cmp_less_equal(bytes / format->bytes(),
                                               device::attribute(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH)));
         state.resource = {.resType = CU_RESOURCE_TYPE_LINEAR,
-                          .res = {.linear = {.devPtr = start - excess, .sizeInBytes = bytes + excess}}};
+                          .res = {.linear = {start - excess, state.format, state.channels, bytes + excess}}};
     });
     storeIfWanted(offset, excess);
 }

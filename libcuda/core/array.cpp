@@ -19,7 +19,7 @@ constexpr unsigned layered = CUDA_ARRAY3D_LAYERED, surface = CUDA_ARRAY3D_SURFAC
 struct Limits {
     Shape shape;
     unsigned flags;
-    CUdevice_attribute width, height, depth;
+    std::optional<CUdevice_attribute> width, height, depth;
 };
 
 #define MOST(name) CU_DEVICE_ATTRIBUTE_MAXIMUM_##name
@@ -57,8 +57,8 @@ Shape shapeOf(const CUDA_ARRAY3D_DESCRIPTOR &array) {
 
 void checkSides(const CUDA_ARRAY3D_DESCRIPTOR &array, unsigned flags) {
     const auto within = [&](const Limits &most) {
-        const auto fits = [](size_t side, CUdevice_attribute limit) {
-            return limit == CUdevice_attribute{} || std::cmp_less_equal(side, device::attribute(limit));
+        const auto fits = [](size_t side, std::optional<CUdevice_attribute> limit) {
+            return !limit || std::cmp_less_equal(side, device::attribute(*limit));
         };
         return fits(array.Width, most.width) && fits(array.Height, most.height) && fits(array.Depth, most.depth);
     };
@@ -68,7 +68,7 @@ void checkSides(const CUDA_ARRAY3D_DESCRIPTOR &array, unsigned flags) {
     require(shape != Shape::Volume || std::ranges::any_of(volumeLimits, within));
 }
 
-const CUDA_ARRAY3D_DESCRIPTOR &checked(const CUDA_ARRAY3D_DESCRIPTOR &array, Array::Role role) {
+CUDA_ARRAY3D_DESCRIPTOR checked(const CUDA_ARRAY3D_DESCRIPTOR &array, Array::Role role) {
     if (array.Flags & (CUDA_ARRAY3D_SPARSE | CUDA_ARRAY3D_DEFERRED_MAPPING))
         fail(ErrorCode::NotSupported, "sparse arrays and deferred mapping are not supported; use an ordinary array");
     requireFlags(array.Flags, layered | surface | gather | CUDA_ARRAY3D_CUBEMAP | CUDA_ARRAY3D_VIDEO_ENCODE_DECODE);

@@ -22,8 +22,9 @@ public:
 };
 
 template <class Self, class Handle>
-class Reference : public ObjectOf<Self, Handle> { // NOLINT(bugprone-crtp-constructor-accessibility)
+class Reference : public ObjectOf<Self, Handle> {
 public:
+    // NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): create() calls it
     explicit Reference(Context &context, std::optional<ReferenceSlot> slot = {})
         : Reference::ObjectOf(&context), slot(std::move(slot)) {}
 

@@ -40,8 +40,9 @@ std::shared_ptr<const McSurface> describeSurface(std::shared_ptr<Array> array);
 
 // Programs destroy these objects straight after a launch, so queued work keeps what the handle points to.
 template <class Self, class Descriptor>
-class ImageObject : public ObjectOf<Self, unsigned long long, CUDA_ERROR_INVALID_VALUE> { // NOLINT(*-crtp-*)
+class ImageObject : public ObjectOf<Self, unsigned long long, CUDA_ERROR_INVALID_VALUE> {
 public:
+    // NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): create() calls it
     ImageObject(Context &context, const CUDA_RESOURCE_DESC &resource, std::shared_ptr<const Descriptor> descriptor)
         : ImageObject::ObjectOf(&context), resource(resource), descriptor(std::move(descriptor)) {}
 
