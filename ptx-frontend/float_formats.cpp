@@ -16,6 +16,12 @@ uint64_t signBit(Type format) { return uint64_t{1} << (format.bits - 1); }
 
 Value bitsOf(Value x) { return x.as(x.type().asUnsigned()); }
 
+Value hasNaNBits(Value x) {
+    const Type format = x.type();
+    const uint64_t largestNumber = signBit(format) - (format == e4m3 ? 2 : uint64_t{1} << format.mantissaBits);
+    return (x.as(format.asSigned()) & (signBit(format) - 1)) > largestNumber;
+}
+
 Value convertHalf(Primitive conversion, Value x, Type result) {
     return {x.builder(), callPrimitive(x.builder(), conversion, {x.ir()}), result};
 }
@@ -85,11 +91,7 @@ Value narrow(Value x, Type format, Rounding rounding, bool finite) {
 }
 
 Value isNaN(Value x) {
-    const Type format = x.type();
-    if (format.isNativeFloat())
-        return x != x; // NOLINT(misc-redundant-expression)
-    const uint64_t largestNumber = signBit(format) - (format == e4m3 ? 2 : 1U << format.mantissaBits);
-    return magnitude(x).as(format.asSigned()) > largestNumber;
+    return x.type().isNativeFloat() ? x != x : hasNaNBits(x); // NOLINT(misc-redundant-expression)
 }
 
 Value magnitude(Value x) { return x.type().isNativeFloat() ? intrinsic("fabs", {x}) : x & (signBit(x.type()) - 1); }
@@ -106,7 +108,8 @@ Value flushSubnormal(Value x) {
 Value canonicalNaN(Value x) {
     const auto scalar = [](const Values &lane) {
         const Type format = lane[0].type();
-        return select(isNaN(lane[0]), bitsOf(lane[0]).like(signBit(format) - 1).as(format), lane[0]);
+        // In integers, since to LLVM one NaN is as good as another: it drops such a select after a square root.
+        return select(hasNaNBits(lane[0]), signBit(format) - 1, bitsOf(lane[0]));
     };
     return eachLane({x}, scalar).as(x.type());
 }

@@ -16,7 +16,8 @@ extern "C" uint32_t mc_find_nth_set(uint32_t mask, uint32_t base, int32_t offset
 #pragma unroll
     for (uint32_t step = 16; step > 0; step /= 2)
         position += choose(hasEnough(candidates & ~(~0U << (position + step))), 0U, step);
-    return choose(choose(base < 32, hasEnough(candidates), false), position ^ turn, ~0U);
+    const uint32_t otherwise = choose(offset == INT32_MIN, 0U, ~0U); // the hardware cannot negate that offset
+    return choose(choose(base < 32, hasEnough(candidates), false), position ^ turn, otherwise);
 }
 
 } // namespace microcuda::ptx

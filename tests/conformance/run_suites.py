@@ -21,6 +21,7 @@ def suites(build, full):
     uncached = {"MICROCUDA_CACHE_DIR": "off"}  # no kernel of the PTX suite is loaded twice
     yield "api", ["api/run.py", *library, *patience], {}
     yield "isa", ["isa/run.py", *library, *patience], uncached
+    yield "arithmetic", ["isa/run.py", *library, *patience, "--cases", HERE / "arithmetic"], uncached
     yield "texture", ["texture/run.py", *library, *patience], {}
     yield "texture-corners", ["texture/run.py", *library, *patience, "--cases", HERE / "texture/corner_cases"], {}
     yield "ffmpeg", ["ffmpeg/run.py", *library], {}
