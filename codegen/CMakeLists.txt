@@ -14,6 +14,8 @@ add_library(microcuda-codegen STATIC
   scalar/normal_form.cpp
   scalar/pointers.cpp
   scalar/polling.cpp
+  scalar/prefetch.cpp
+  scalar/serial_loops.cpp
   wide/address.cpp
   wide/atomics.cpp
   wide/calls.cpp

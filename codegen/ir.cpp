@@ -35,4 +35,49 @@ void expandConstantExpressions(Function &function) {
     convertUsersOfConstantsToInstructions(expressions.getArrayRef(), &function, false, /*IncludeSelf=*/true);
 }
 
+void createPrefetch(IRBuilderBase &builder, Value *address) {
+    builder.CreateIntrinsic(Intrinsic::prefetch, address->getType(),
+                            {address, builder.getInt32(0), builder.getInt32(2), builder.getInt32(1)});
+}
+
+Type *withoutPointers(Type *type, const DataLayout &layout) {
+    if (auto *structure = dyn_cast<StructType>(type)) {
+        SmallVector<Type *, 4> fields;
+        for (Type *field : structure->elements())
+            fields.push_back(withoutPointers(field, layout));
+        return StructType::get(type->getContext(), fields);
+    }
+    return type->isPointerTy() ? layout.getIntPtrType(type) : type;
+}
+
+unsigned effectiveOpcode(const Instruction &instruction) {
+    if (const auto *either = dyn_cast<PossiblyDisjointInst>(&instruction); either && either->isDisjoint())
+        return Instruction::Add;
+    if (!isa<PtrToIntInst, PtrToAddrInst, IntToPtrInst>(instruction))
+        return instruction.getOpcode();
+    const unsigned from = instruction.getDataLayout().getTypeSizeInBits(instruction.getOperand(0)->getType());
+    const unsigned to = instruction.getDataLayout().getTypeSizeInBits(instruction.getType());
+    if (from == to)
+        return Instruction::Freeze;
+    return from < to ? Instruction::ZExt : Instruction::Trunc;
+}
+
+Displaced splitDisplacement(Value *pointer, function_ref<bool(Instruction &)> isAtHand) {
+    // A 32-bit address is extended before the displacement is added, so that must be too small to make it wrap.
+    constexpr unsigned displacementBits = 24;
+    Displaced split = {pointer, 0};
+    while (auto *step = dyn_cast<Instruction>(split.value)) {
+        if (!isAtHand(*step))
+            break;
+        const unsigned opcode = effectiveOpcode(*step);
+        const auto *constant = opcode == Instruction::Add ? dyn_cast<ConstantInt>(step->getOperand(1)) : nullptr;
+        if (constant && constant->getValue().isSignedIntN(displacementBits) && isInt<displacementBits>(split.bytes))
+            split.bytes += constant->getSExtValue();
+        else if (opcode != Instruction::Freeze)
+            break;
+        split.value = step->getOperand(0);
+    }
+    return split;
+}
+
 } // namespace microcuda::codegen

@@ -66,4 +66,22 @@ inline Use *addressOperand(Instruction &instruction) {
     return isa<LoadInst, AtomicRMWInst, AtomicCmpXchgInst>(instruction) ? &instruction.getOperandUse(0) : nullptr;
 }
 
+// Asks for the line at `address`, to be read, into the second-level cache.
+void createPrefetch(IRBuilderBase &builder, Value *address);
+
+// Widening holds a pointer as an integer of its size.
+Type *withoutPointers(Type *type, const DataLayout &layout);
+
+// The opcode that the shape rules and widening go by: an `or` of disjoint bits is an `add`, and pointer casts are
+// `zext`, `trunc` or, if they keep the width, `freeze`.
+unsigned effectiveOpcode(const Instruction &instruction);
+
+// A pointer, as a value and a constant added to it. Accesses that share the value share its arithmetic.
+struct Displaced {
+    Value *value;
+    int64_t bytes;
+};
+// Looks through an instruction only if it `isAtHand`, which says that its operands are too.
+Displaced splitDisplacement(Value *pointer, function_ref<bool(Instruction &)> isAtHand);
+
 } // namespace microcuda::codegen

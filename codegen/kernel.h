@@ -42,6 +42,10 @@ constexpr unsigned exactThreads(const BlockClass &blocks) {
     return blocks.kind == BlockClass::Kind::Exact ? blocks.shape[0] * blocks.shape[1] * blocks.shape[2] : 0;
 }
 
+constexpr unsigned mostThreads(const BlockClass &blocks) {
+    return blocks.kind == BlockClass::Kind::Exact ? exactThreads(blocks) : maxBlockThreads;
+}
+
 // Marks a call whose result the lanes share, so that one of them makes it for all.
 constexpr const char *oncePerWarpAttribute = "once-per-warp";
 

@@ -52,8 +52,10 @@ constexpr Stage stages[] = {
     {"simplify", simplify},
     {"structure-loops", structureLoops},
     {"yield-in-polling-loops", yieldInPollingLoops},
+    {"prefetch-next-block", prefetchNextBlock},
     {"normalise", normalise},
     {"close-loops", closeLoops},
+    {"keep-loops-serial", keepLoopsSerial},
     {"widen", widen},
     {"tidy", tidy},
 };
@@ -63,7 +65,8 @@ void runStages(Kernel &kernel) {
     const std::string dumped = setting("DUMP").value_or("");
     for (const Stage &stage : stages) {
         const auto start = std::chrono::steady_clock::now();
-        stage.run(kernel);
+        if (setting("SKIP") != stage.name)
+            stage.run(kernel);
         const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
         const bool dumps = dumped == stage.name || dumped == "all";
         if (dumps)

@@ -92,6 +92,7 @@ void Regions::splitFrom(BasicBlock *branch) {
     }
     for (const BasicBlock *block : reached) {
         split.insert(block);
+        lanesLost |= succ_empty(block);
         if (meetingIn(block))
             cuts.insert(block);
     }

@@ -6,16 +6,15 @@
 
 namespace microcuda::codegen {
 
-ShapeAnalysis::ShapeAnalysis(const ControlFlow &flow, unsigned lanes, unsigned threads)
-    : flow(flow), lanes(lanes), regions(flow) {
+ShapeAnalysis::ShapeAnalysis(const ControlFlow &flow, const BlockClass &blocks) : flow(flow), regions(flow) {
     for (const Argument &argument : flow.function.args()) {
         KnownBits known(flow.function.getDataLayout().getTypeSizeInBits(argument.getType()));
         const bool isThread = argument.getArgNo() == ThreadArgument;
         if (isThread) {
-            known.Zero.setLowBits(Log2_32(lanes));
-            known.Zero.setBitsFrom(Log2_32_Ceil(threads));
+            known.Zero.setLowBits(Log2_32(McWarpSize));
+            known.Zero.setBitsFrom(Log2_32_Ceil(mostThreads(blocks)));
         }
-        shapes[&argument] = Shape::strided(lanes, known, isThread ? 1 : 0);
+        shapes[&argument] = Shape::strided(known, isThread ? 1 : 0);
         invariants[&argument] = {0, isThread};
     }
     for (BasicBlock *block : flow.blocks()) {
@@ -55,7 +54,7 @@ std::optional<unsigned> ShapeAnalysis::costToRecompute(const Value *value) const
 
 Shape ShapeAnalysis::shapeOf(Value *value) const {
     auto *constant = dyn_cast<Constant>(value);
-    return constant ? shapeOfConstant(constant, lanes, flow.function.getDataLayout()) : shapes.lookup(value);
+    return constant ? shapeOfConstant(constant, flow.function.getDataLayout()) : shapes.lookup(value);
 }
 
 Shape ShapeAnalysis::savedShapeOf(Instruction *value) const {
@@ -101,7 +100,7 @@ Shape ShapeAnalysis::derive(Instruction &instruction) const {
     SmallVector<Shape, 4> operands;
     for (Value *operand : instruction.operands())
         operands.push_back(shapeIn(operand, block));
-    return shapeOfResult(instruction, operands, lanes);
+    return shapeOfResult(instruction, operands);
 }
 
 Shape ShapeAnalysis::derive(PHINode &phi) const {

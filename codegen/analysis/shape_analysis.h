@@ -4,6 +4,7 @@
 
 #include "codegen/analysis/regions.h"
 #include "codegen/analysis/shape.h"
+#include "pack/description.h"
 
 #include <llvm/ADT/SetVector.h>
 
@@ -13,8 +14,7 @@ namespace microcuda::codegen {
 
 class ShapeAnalysis {
 public:
-    // `threads` is the most that a block can have.
-    ShapeAnalysis(const ControlFlow &flow, unsigned lanes, unsigned threads);
+    ShapeAnalysis(const ControlFlow &flow, const BlockClass &blocks);
 
     Shape shapeOf(Value *value) const;
 
@@ -28,7 +28,6 @@ public:
     std::optional<unsigned> costToRecompute(const Value *value) const;
 
     const ControlFlow &flow;
-    const unsigned lanes;
     Regions regions;
 
 private:

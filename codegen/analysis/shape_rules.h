@@ -6,16 +6,9 @@
 
 namespace microcuda::codegen {
 
-// Widening holds a pointer as an integer of its size.
-Type *withoutPointers(Type *type, const DataLayout &layout);
-
-// The opcode that the rules and widening go by: an `or` of disjoint bits is an `add`, and pointer casts are
-// `zext`, `trunc` or, if they keep the width, `freeze`.
-unsigned effectiveOpcode(const Instruction &instruction);
-
-Shape shapeOfConstant(Constant *constant, unsigned lanes, const DataLayout &layout);
+Shape shapeOfConstant(Constant *constant, const DataLayout &layout);
 
 // For any instruction but a phi or a collective whose lanes meet through the scheduler.
-Shape shapeOfResult(Instruction &instruction, ArrayRef<Shape> operands, unsigned lanes);
+Shape shapeOfResult(Instruction &instruction, ArrayRef<Shape> operands);
 
 } // namespace microcuda::codegen

@@ -126,7 +126,7 @@ Function *addParameters(Function &old, unsigned threads) {
     old.eraseFromParent();
 
     function->addFnAttr(Attribute::NullPointerIsValid); // an access through null must fault, not vanish
-    const ConstantRange indices(APInt(32, 0), APInt(32, threads != 0 ? threads : maxBlockThreads));
+    const ConstantRange indices(APInt(32, 0), APInt(32, threads));
     function->addParamAttr(ThreadArgument, Attribute::get(context, Attribute::Range, indices));
     return function;
 }
@@ -134,7 +134,7 @@ Function *addParameters(Function &old, unsigned threads) {
 } // namespace
 
 void bindContext(Kernel &kernel) {
-    kernel.function = addParameters(*kernel.function, exactThreads(kernel.variant.blocks));
+    kernel.function = addParameters(*kernel.function, mostThreads(kernel.variant.blocks));
     Binder binder(*kernel.function, kernel.variant.blocks);
     for (CallInst *call : instructionsOf<CallInst>(*kernel.function)) {
         const std::optional<Primitive> primitive = primitiveOf(call);

@@ -13,6 +13,8 @@ void outlineAtomicUpdates(Kernel &kernel);
 void adaptArithmetic(Kernel &kernel);
 void layOutMemory(Kernel &kernel);
 void yieldInPollingLoops(Kernel &kernel);
+void prefetchNextBlock(Kernel &kernel);
 void normalise(Kernel &kernel);
+void keepLoopsSerial(Kernel &kernel);
 
 } // namespace microcuda::codegen

@@ -5,14 +5,6 @@
 
 namespace microcuda::codegen {
 
-// A pointer, as a value and a constant added to it. Accesses that share the value share its arithmetic.
-struct Displaced {
-    Value *value;
-    int64_t bytes;
-};
-// Looks through an instruction only if it `isAtHand`, which says that its operands are too.
-Displaced splitDisplacement(Value *pointer, function_ref<bool(Instruction &)> isAtHand);
-
 struct Address {
     Wide value;
     int64_t displacement;

@@ -1,6 +1,5 @@
 // Lanes perform their atomic operations in lane order. In a window those need not be atomic at all, since one host
 // thread runs the whole block.
-#include "codegen/analysis/shape_rules.h"
 #include "codegen/wide/memory.h"
 
 #include <llvm/Transforms/Utils/LowerAtomic.h>
@@ -55,13 +54,13 @@ Value *updateTogether(Lanes &lanes, AtomicRMWInst &atomic, const Address &addres
         return buildAtomicRMWValue(atomic.getOperation(), lanes, left, right);
     };
     const auto shifted = [&](Value *vector, int distance) {
-        const int first = static_cast<int>(lanes.count) - distance;
-        return lanes.CreateShuffleVector(identity, vector, to_vector(seq<int>(first, first + lanes.count)));
+        const int first = static_cast<int>(McWarpSize) - distance;
+        return lanes.CreateShuffleVector(identity, vector, to_vector(seq<int>(first, first + McWarpSize)));
     };
     Value *prefixes = lanes.blend(mask, lanes.vectorOf(operand), identity);
-    for (unsigned distance = 1; distance < lanes.count; distance *= 2)
+    for (unsigned distance = 1; distance < McWarpSize; distance *= 2)
         prefixes = combine(prefixes, shifted(prefixes, distance));
-    Value *total = lanes.CreateExtractElement(prefixes, lanes.count - 1);
+    Value *total = lanes.CreateExtractElement(prefixes, McWarpSize - 1);
     Value *old = lanes.splat(update(lanes, atomic, address, address.value.parts[0], total));
     return combine(old, shifted(prefixes, 1));
 }

@@ -1,5 +1,4 @@
 // Calls that leave the generated code, or go to a function that stayed scalar.
-#include "codegen/analysis/shape_rules.h"
 #include "codegen/wide/operations.h"
 
 #include <llvm/ADT/SmallVectorExtras.h>
@@ -25,7 +24,7 @@ Wide widenCall(Lanes &lanes, CallInst &call, ArrayRef<Wide> operands, const Shap
         return lanes.varying(lanes.mapLanes(mask, operands, type, callWith));
 
     Wide result = {shape, type};
-    for (unsigned first = 0; first < lanes.count; first += shape.group)
+    for (unsigned first = 0; first < McWarpSize; first += shape.group)
         result.parts.push_back(callWith(
             nullptr, map_to_vector(operands, [&](const Wide &operand) { return lanes.baseOf(operand, first); })));
     return result;

@@ -1,26 +1,11 @@
 #include "codegen/wide/entry_points.h"
 
-#include "codegen/analysis/meetings.h"
 #include "codegen/wide/linearise.h"
 
 #include <llvm/Target/TargetMachine.h>
 
 namespace microcuda::codegen {
 namespace {
-
-// A whole warp needs more vector registers than a CPU without AVX-512 has, and diverges more than half of one.
-unsigned preferredLanes(const Kernel &kernel) {
-    const bool needsWarps = any_of(instructions(*kernel.function), [](const Instruction &instruction) {
-        // Older code exchanges values within a warp through volatile memory, with no barrier.
-        if (isa<StoreInst>(instruction) && instruction.isAtomic())
-            return true;
-        const std::optional<Primitive> primitive = primitiveOf(&instruction);
-        return primitive && meetingKindOf(&instruction) != MeetingKind::Barrier;
-    });
-    if (const char *e = getenv("MC_LANES"); e && !needsWarps)
-        return atoi(e);
-    return needsWarps || kernel.target == CpuTarget::X86V4 ? McWarpSize : McWarpSize / 2;
-}
 
 // Drops the per-thread function and all that only it used, and readies the rest for the machine.
 void retarget(Kernel &kernel, Function &entryPoint) {
@@ -46,9 +31,9 @@ void retarget(Kernel &kernel, Function &entryPoint) {
 
 EntryPoint::EntryPoint(Kernel &kernel, const ShapeAnalysis &analysis, FunctionType *type)
     : function(*Function::Create(type, Function::ExternalLinkage, kernel.variant.symbol, kernel.module)),
-      kernel(kernel), analysis(analysis), regions(analysis.regions), lanes(function, analysis.lanes, kernel.target),
+      kernel(kernel), analysis(analysis), regions(analysis.regions), lanes(function, kernel.target),
       slots(analysis, lanes) {
-    kernel.variant.stateBytesPerWarp = slots.bytes() * (McWarpSize / lanes.count);
+    kernel.variant.stateBytesPerWarp = slots.bytes();
 }
 
 Value *EntryPoint::blockSize(unsigned axis) {
@@ -79,25 +64,25 @@ std::array<Value *, 3> EntryPoint::blockCoordinates(Value *block) {
 bool EntryPoint::hasAllLanes(const BasicBlock *entry) const {
     const BlockClass &blocks = kernel.variant.blocks;
     const unsigned multiple = blocks.kind == BlockClass::Kind::Rows ? blocks.shape[0] : exactThreads(blocks);
-    return multiple != 0 && multiple % lanes.count == 0 &&
+    return multiple != 0 && multiple % McWarpSize == 0 &&
            (pointOf(entry) == 0 || (!regions.losesLanes() && !regions.isSplit(entry)));
 }
 
-Gang EntryPoint::gangAt(Value *thread, const std::array<Value *, 3> &block, bool keepsMemory) {
+Warp EntryPoint::warpAt(Value *thread, const std::array<Value *, 3> &block, bool keepsMemory) {
     Value *frame = function.getArg(FrameArgument);
-    const auto area = [&](size_t field, unsigned threads, Value *bytes) -> Value * {
+    const auto area = [&](size_t field, Value *bytes) -> Value * {
         Value *start = loadField(lanes, lanes.getPtrTy(), frame, field);
         if (!keepsMemory)
             return start;
-        Value *number = lanes.CreateLShr(thread, Log2_32(threads));
+        Value *number = lanes.CreateLShr(thread, Log2_32(McWarpSize));
         return lanes.CreatePtrAdd(start, lanes.CreateZExt(lanes.CreateMul(number, bytes), lanes.getInt64Ty()));
     };
     Value *localBytes = launchField(lanes.getInt32Ty(), offsetof(McLaunch, local_bytes));
     return {{function.getArg(LaunchArgument), frame,
              loadField(lanes, lanes.getPtrTy(), frame, offsetof(McFrame, shared)),
-             area(offsetof(McFrame, local), McWarpSize, lanes.CreateMul(localBytes, lanes.getInt32(McWarpSize))),
+             area(offsetof(McFrame, local), lanes.CreateMul(localBytes, lanes.getInt32(McWarpSize))),
              thread, block[0], block[1], block[2]},
-            area(offsetof(McFrame, state), lanes.count, lanes.getInt32(slots.bytes()))};
+            area(offsetof(McFrame, state), lanes.getInt32(slots.bytes()))};
 }
 
 unsigned EntryPoint::pointOf(const BasicBlock *entry) const {
@@ -107,7 +92,7 @@ unsigned EntryPoint::pointOf(const BasicBlock *entry) const {
     return partition_point(regions.entries(), isEarlier) - regions.entries().begin();
 }
 
-void EntryPoint::emitRegions(const Gang &gang, Value *point, Value *mask, BasicBlock *done) {
+void EntryPoint::emitRegions(const Warp &warp, Value *point, Value *mask, BasicBlock *done) {
     regionMask = createVariable(function, lanes.maskType());
     lanes.CreateStore(mask, regionMask);
     for (size_t count = regions.entries().size(); count > 0; --count)
@@ -122,7 +107,7 @@ void EntryPoint::emitRegions(const Gang &gang, Value *point, Value *mask, BasicB
         lanes.SetInsertPoint(code);
         Value *present = hasAllLanes(entry) ? static_cast<Value *>(lanes.allLanes())
                                             : lanes.CreateLoad(lanes.maskType(), regionMask);
-        emitRegion(analysis, lanes, slots, gang, *this, entry, present);
+        emitRegion(analysis, lanes, slots, warp, *this, entry, present);
         lanes.CreateBr(done);
     }
     lanes.SetInsertPoint(done);
@@ -138,15 +123,10 @@ void widen(Kernel &kernel) {
     Function *entryPoint = nullptr;
     {
         const ControlFlow flow(*kernel.function);
-        const unsigned exact = exactThreads(kernel.variant.blocks);
-        const unsigned threads = exact != 0 ? exact : maxBlockThreads;
-        std::optional<ShapeAnalysis> analysis(std::in_place, flow, preferredLanes(kernel), threads);
-        if (analysis->regions.needScheduler() && analysis->lanes != McWarpSize)
-            analysis.emplace(flow, McWarpSize, threads);
-
-        const bool isScheduled = analysis->regions.needScheduler();
+        const ShapeAnalysis analysis(flow, kernel.variant.blocks);
+        const bool isScheduled = analysis.regions.needScheduler();
         kernel.variant.entry = isScheduled ? KernelVariant::Entry::StepWarp : KernelVariant::Entry::RunBlocks;
-        const std::unique_ptr<EntryPoint> code = (isScheduled ? createStepWarp : createRunBlocks)(kernel, *analysis);
+        const std::unique_ptr<EntryPoint> code = (isScheduled ? createStepWarp : createRunBlocks)(kernel, analysis);
         code->emit();
         entryPoint = &code->function;
     }

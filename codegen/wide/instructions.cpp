@@ -1,7 +1,6 @@
 #include "codegen/wide/instructions.h"
 
 #include "codegen/analysis/meetings.h"
-#include "codegen/analysis/shape_rules.h"
 #include "codegen/wide/collectives.h"
 #include "codegen/wide/memory.h"
 #include "codegen/wide/operations.h"
@@ -26,12 +25,12 @@ Wide InstructionWidener::valueOf(Value *value) {
     if (const auto known = values.find(value); known != values.end())
         return known->second;
     if (auto *instruction = dyn_cast<Instruction>(value))
-        return slots.has(instruction) ? slots.load(gang.state, instruction) : widen(*instruction, lanes.allLanes());
+        return slots.has(instruction) ? slots.load(warp.state, instruction) : widen(*instruction, lanes.allLanes());
 
     Type *type = withoutPointers(value->getType(), layout);
     Value *scalar = value;
     if (auto *argument = dyn_cast<Argument>(value))
-        scalar = gang.arguments[argument->getArgNo()];
+        scalar = warp.arguments[argument->getArgNo()];
     else if (isa<UndefValue>(value))
         scalar = Constant::getNullValue(type);
     return {analysis.shapeOf(value), type, {lanes.CreateBitOrPointerCast(scalar, type)}};
@@ -48,7 +47,7 @@ void InstructionWidener::define(Instruction *value, const Wide &wide, Value *mas
     defined.shape = analysis.shapeOf(value);
     // Outside a split region, lanes that are not here hold no earlier value that is still wanted.
     if (slots.has(value))
-        slots.save(gang.state, value, defined, analysis.regions.isSplit(value->getParent()) ? mask : lanes.allLanes());
+        slots.save(warp.state, value, defined, analysis.regions.isSplit(value->getParent()) ? mask : lanes.allLanes());
 }
 
 void InstructionWidener::widen(BasicBlock &block, Value *mask) {
@@ -75,6 +74,10 @@ Wide InstructionWidener::widen(Instruction &instruction, Value *mask) {
     if (isa<AtomicRMWInst, AtomicCmpXchgInst>(instruction)) {
         const Address address = addressOf(instruction);
         return widenAtomic(lanes, instruction, address, ArrayRef(operandsOf(instruction)).drop_front(), mask);
+    }
+    if (auto *hint = dyn_cast<IntrinsicInst>(&instruction); hint && hint->getIntrinsicID() == Intrinsic::prefetch) {
+        widenPrefetch(lanes, {valueOf(hint->getOperand(0)), 0, nullptr});
+        return {};
     }
     if (auto *fence = dyn_cast<FenceInst>(&instruction)) {
         lanes.CreateFence(fence->getOrdering(), fence->getSyncScopeID());
@@ -111,7 +114,7 @@ Address InstructionWidener::addressOf(Instruction &access) {
     const unsigned space = addressOperand(access)->get()->getType()->getPointerAddressSpace();
     if (space == ptx::GenericSpace)
         return {valueOf(value), bytes, nullptr};
-    return {valueOf(value), bytes, gang.arguments[space == ptx::SharedSpace ? SharedArgument : LocalArgument]};
+    return {valueOf(value), bytes, warp.arguments[space == ptx::SharedSpace ? SharedArgument : LocalArgument]};
 }
 
 // The accesses that continue `first` in memory, as those of a PTX vector or a structure do, and that nothing in

@@ -16,9 +16,8 @@ Constant *number(Type *type, int64_t value) {
 
 } // namespace
 
-Lanes::Lanes(Function &function, unsigned count, CpuTarget target)
-    : IRBuilder(function.getContext(), TargetFolder(function.getDataLayout())), function(function), count(count),
-      target(target) {
+Lanes::Lanes(Function &function, CpuTarget target)
+    : IRBuilder(function.getContext(), TargetFolder(function.getDataLayout())), function(function), target(target) {
     SetInsertPoint(newBlock("entry"));
 }
 
@@ -54,7 +53,7 @@ Value *Lanes::flagsOf(Value *mask) {
     return shifts ? CreateIsNeg(CreateShl(copies, selector)) : CreateICmpEQ(CreateAnd(copies, selector), selector);
 }
 
-Type *Lanes::vectorType(Type *type) const { return toVectorizedTy(type, ElementCount::getFixed(count)); }
+Type *Lanes::vectorType(Type *type) const { return toVectorizedTy(type, ElementCount::getFixed(McWarpSize)); }
 
 SmallVector<Type *, 4> Lanes::partTypes(const Shape &shape, Type *type) {
     if (shape.isVarying())
@@ -67,7 +66,7 @@ SmallVector<Type *, 4> Lanes::partTypes(const Shape &shape, Type *type) {
 }
 
 Wide Lanes::uniform(Value *scalar) {
-    return {Shape::uniform(count, KnownBits(scalar->getType()->getScalarSizeInBits())), scalar->getType(), {scalar}};
+    return {Shape::uniform(KnownBits(scalar->getType()->getScalarSizeInBits())), scalar->getType(), {scalar}};
 }
 
 Wide Lanes::varying(Value *vector) {
@@ -81,7 +80,7 @@ Wide Lanes::fromMask(Value *mask) { return {Shape::varying(), getInt1Ty(), {mask
 
 Value *Lanes::constantVector(Type *type, const LaneNumbers &numbers) {
     SmallVector<Constant *, McWarpSize> elements;
-    for (unsigned lane = 0; lane < count; ++lane)
+    for (unsigned lane = 0; lane < McWarpSize; ++lane)
         elements.push_back(number(type, numbers[lane]));
     return ConstantVector::get(elements);
 }
@@ -122,11 +121,11 @@ Value *Lanes::maskOf(const Wide &condition) {
     if (shape.isVarying())
         return condition.parts[0];
     Value *mask = nullptr;
-    for (unsigned first = 0; first < count; first += shape.group) {
-        APInt unlikeBase(count, 0);
+    for (unsigned first = 0; first < McWarpSize; first += shape.group) {
+        APInt unlikeBase(McWarpSize, 0);
         for (unsigned lane = first; lane < first + shape.group; ++lane)
             unlikeBase.setBitVal(lane, shape.offsets[lane] != 0);
-        const APInt group = APInt::getBitsSet(count, first, first + shape.group);
+        const APInt group = APInt::getBitsSet(McWarpSize, first, first + shape.group);
         Value *bits =
             CreateSelect(condition.parts[first / shape.group], getInt(group ^ unlikeBase), getInt(unlikeBase));
         mask = mask ? CreateOr(mask, bits) : bits;
@@ -147,7 +146,7 @@ Wide Lanes::convert(const Wide &value, const Shape &shape) {
         return value.type->isIntegerTy(1) ? fromMask(maskOf(value)) : varying(vectorOf(value));
     }
     Wide converted = {shape, value.type};
-    for (unsigned first = 0; first < count; first += shape.group)
+    for (unsigned first = 0; first < McWarpSize; first += shape.group)
         converted.parts.push_back(baseOf(value, first));
     SmallVector<Value *, Shape::maxWraps> unused(value.wrapMasks());
     for (const int64_t wrap : shape.wraps) {
@@ -279,7 +278,7 @@ void Lanes::forEachLane(Value *mask, ArrayRef<Wide> operands, LaneBody body) {
         body(lane, values);
     };
     if (isFull(mask))
-        return repeat(getInt32(0), getInt32(count), getInt32(1), runLane);
+        return repeat(getInt32(0), getInt32(McWarpSize), getInt32(1), runLane);
 
     Value *all = CreateZExt(mask, getInt32Ty());
     BasicBlock *before = GetInsertBlock();

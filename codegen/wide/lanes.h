@@ -1,7 +1,6 @@
-// The vocabulary of wide code: values that stand for a whole gang of lanes, masks, and structured control flow.
+// The vocabulary of wide code: values that stand for a whole warp, masks, and structured control flow.
 //
-// A gang is the lanes that run side by side: a warp, or a part of one in kernels where no thread can tell. A mask
-// is an integer with a bit for each lane. Code runs only under a mask that is not empty.
+// A mask is an integer with a bit for each lane. Code runs only under a mask that is not empty.
 #pragma once
 
 #include "codegen/analysis/shape.h"
@@ -25,12 +24,12 @@ struct Wide {
 
 class Lanes : public IRBuilder<TargetFolder> {
 public:
-    Lanes(Function &function, unsigned count, CpuTarget target);
+    Lanes(Function &function, CpuTarget target);
 
     bool hasMaskRegisters() const { return target == CpuTarget::X86V4; }
     bool hasGathers() const { return target == CpuTarget::X86V3 || target == CpuTarget::X86V4; }
 
-    IntegerType *maskType() { return getIntNTy(count); }
+    IntegerType *maskType() { return getIntNTy(McWarpSize); }
     Constant *allLanes() { return Constant::getAllOnesValue(maskType()); }
     Constant *noLanes() { return Constant::getNullValue(maskType()); }
     static bool isFull(Value *mask) { return isa<Constant>(mask) && cast<Constant>(mask)->isAllOnesValue(); }
@@ -49,7 +48,7 @@ public:
     Value *maskOf(const Wide &condition);
     Value *baseOf(const Wide &value, unsigned lane); // that lane's base and offset, without wraps and index
     Wide convert(const Wide &value, const Shape &shape);
-    Value *splat(Value *scalar) { return CreateVectorSplat(count, scalar); }
+    Value *splat(Value *scalar) { return CreateVectorSplat(McWarpSize, scalar); }
     Value *constantVector(Type *type, const LaneNumbers &numbers);
     Value *concatenate(ArrayRef<Value *> vectors);
 
@@ -76,7 +75,6 @@ public:
     static constexpr Align vectorAlignment = Align::Constant<64>();
 
     Function &function;
-    const unsigned count;
     const CpuTarget target;
 
 private:

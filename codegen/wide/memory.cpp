@@ -8,8 +8,7 @@
 // In between, records are one vector, lane after lane.
 #include "codegen/wide/memory.h"
 
-#include "codegen/analysis/shape_rules.h"
-
+#include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/VectorUtils.h>
 
 #include <bit>
@@ -56,6 +55,13 @@ public:
         const bool ignoresMask = idleLanesAreHarmless();
         const bool isMasked =
             !ignoresMask && areInOrder() && (lanes.hasMaskRegisters() || (lanes.hasGathers() && size >= 4));
+        if (isMasked && !lanes.hasMaskRegisters() && getenv("MC_FULL"))
+            return lanes.ifLikely(
+                isRegular(true), [&] { return loadPieces(false); },
+                [&] {
+                    return lanes.ifLikely(
+                        isRegular(false), [&] { return loadPieces(true); }, [&] { return loadByLane(); });
+                });
         if (!ignoresMask && !isMasked && !Lanes::isFull(mask) && canGather())
             return lanes.ifLikely(isRegular(true), [&] { return loadPieces(false); }, [&] { return gather(); });
         return lanes.ifLikely(
@@ -108,7 +114,7 @@ private:
     }
 
     void plan(bool mayHaveGaps) {
-        for (unsigned first = 0; first < lanes.count; first += shape.group)
+        for (unsigned first = 0; first < McWarpSize; first += shape.group)
             cover(first, shape.group, mayHaveGaps);
     }
 
@@ -198,7 +204,7 @@ private:
     }
 
     Value *gather() {
-        Type *type = vectorOf(lanes.count);
+        Type *type = vectorOf(McWarpSize);
         Value *all = pointers();
         return lanes.CreateMaskedGather(type, all, alignment(), lanes.flagsOf(mask), Constant::getNullValue(type));
     }
@@ -222,7 +228,7 @@ private:
 
     Value *loadByLane() {
         copyByLane(lanes.scratch(1), false);
-        return lanes.CreateAlignedLoad(vectorOf(lanes.count * fields), lanes.scratch(1), Lanes::vectorAlignment);
+        return lanes.CreateAlignedLoad(vectorOf(McWarpSize * fields), lanes.scratch(1), Lanes::vectorAlignment);
     }
 
     void storeByLane(Value *records) {
@@ -246,7 +252,7 @@ private:
 Wide widenUniformLoad(Lanes &lanes, LoadInst &load, const Address &address, const Shape &shape, Value *mask) {
     Wide result = {shape, withoutPointers(load.getType(), load.getDataLayout())};
     fenceBefore(lanes, load.getOrdering());
-    for (unsigned first = 0; first < lanes.count; first += shape.group) {
+    for (unsigned first = 0; first < McWarpSize; first += shape.group) {
         Value *pointer = address.pointer(lanes, lanes.baseOf(address.value, first));
         if (shape.groups() > 1 && !Lanes::isFull(mask))
             pointer = lanes.CreateSelect(lanes.CreateIsNull(lanes.lanesFrom(mask, first, shape.group)),
@@ -271,7 +277,7 @@ SmallVector<Wide, 4> widenLoad(Lanes &lanes, LoadInst &first, ArrayRef<Type *> f
     for (auto [index, type] : enumerate(fields)) {
         Value *field = fields.size() == 1
                            ? records
-                           : lanes.CreateShuffleVector(records, createStrideMask(index, fields.size(), lanes.count));
+                           : lanes.CreateShuffleVector(records, createStrideMask(index, fields.size(), McWarpSize));
         values.push_back(lanes.varying(lanes.CreateBitCast(field, lanes.vectorType(type))));
     }
     return values;
@@ -294,10 +300,25 @@ void widenStore(Lanes &lanes, StoreInst &first, ArrayRef<Wide> fields, const Add
             vectors.push_back(lanes.CreateBitCast(lanes.vectorOf(field), lanes.vectorType(fields[0].type)));
         Value *records = lanes.concatenate(vectors);
         if (fields.size() > 1)
-            records = lanes.CreateShuffleVector(records, createInterleaveMask(lanes.count, fields.size()));
+            records = lanes.CreateShuffleVector(records, createInterleaveMask(McWarpSize, fields.size()));
         Access(lanes, fields[0].type, fields.size(), first.isAtomic(), address, mask).store(records);
     }
     fenceAfter(lanes, first.getOrdering());
+}
+
+// Only where a few lines cover the whole warp.
+void widenPrefetch(Lanes &lanes, const Address &address) {
+    constexpr int64_t lineBytes = 64;
+    constexpr size_t maxLines = 8;
+    const Shape &shape = address.value.shape;
+    if (shape.isVarying() || shape.index)
+        return;
+    SmallSetVector<std::pair<unsigned, int64_t>, maxLines> lines;
+    for (unsigned lane = 0; lane < McWarpSize; ++lane)
+        lines.insert({lane / shape.group, shape.offsets[lane] & -lineBytes});
+    if (lines.size() <= maxLines)
+        for (const auto &[group, offset] : lines)
+            createPrefetch(lanes, address.pointer(lanes, address.value.parts[group], offset));
 }
 
 } // namespace microcuda::codegen

@@ -17,6 +17,8 @@ SmallVector<Wide, 4> widenLoad(Lanes &lanes, LoadInst &first, ArrayRef<Type *> f
                                Value *mask);
 void widenStore(Lanes &lanes, StoreInst &first, ArrayRef<Wide> fields, const Address &address, Value *mask);
 
+void widenPrefetch(Lanes &lanes, const Address &address);
+
 // An atomicrmw or a cmpxchg. `operands` are those after the address.
 Wide widenAtomic(Lanes &lanes, Instruction &atomic, const Address &address, ArrayRef<Wide> operands, Value *mask);
 

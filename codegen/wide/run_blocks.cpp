@@ -1,6 +1,6 @@
 // McRunBlocks: the entry point of a kernel whose warps stay whole and wait only at barriers of the whole block.
 //
-// A block runs in phases. In each, every gang goes on from where it stopped until it reaches a barrier or exits; so
+// A block runs in phases. In each, every warp goes on from where it stopped until it reaches a barrier or exits; so
 // when a phase is over, the barrier is complete. A kernel without barriers has one phase and keeps no state.
 #include "codegen/wide/entry_points.h"
 
@@ -55,7 +55,7 @@ public:
         if (!hasAllLanes(entry))
             lanes.CreateStore(mask, stoppedLanes);
         lanes.CreateStore(lanes.getTrue(), anyWaits);
-        lanes.CreateBr(nextGang);
+        lanes.CreateBr(nextWarp);
         lanes.SetInsertPoint(lanes.newBlock("unreached"));
     }
 
@@ -75,20 +75,20 @@ private:
     }
 
     void emitRun(std::array<Value *, 3> block, Value *endX) {
-        Value *gangSize = lanes.getInt32(lanes.count);
+        Value *warpSize = lanes.getInt32(McWarpSize);
         Value *firstX = block[0];
         Value *row = threads;
         if (walksRows())
-            row = lanes.CreateAnd(lanes.CreateAdd(blockSize(0), lanes.getInt32(lanes.count - 1)), -lanes.count);
+            row = lanes.CreateAnd(lanes.CreateAdd(blockSize(0), lanes.getInt32(McWarpSize - 1)), -McWarpSize);
         lanes.repeat(lanes.getInt32(0), threads, row, [&](Value *rowStart) {
             Value *rowEnd = lanes.CreateBinaryIntrinsic(Intrinsic::umin, lanes.CreateAdd(rowStart, row), threads);
             lanes.repeat(firstX, endX, lanes.getInt32(1), [&](Value *x) {
                 block[0] = x;
                 if (regions.entries().size() > 1)
                     return emitPhases(block);
-                lanes.repeat(rowStart, rowEnd, gangSize, [&](Value *thread) {
-                    emitRegions(gangAt(thread, block, false), lanes.getInt32(0), presentLanes(thread),
-                                lanes.newBlock("gang.done"));
+                lanes.repeat(rowStart, rowEnd, warpSize, [&](Value *thread) {
+                    emitRegions(warpAt(thread, block, false), lanes.getInt32(0), presentLanes(thread),
+                                lanes.newBlock("warp.done"));
                 });
             });
         });
@@ -98,29 +98,29 @@ private:
         if (hasAllLanes(regions.entries().front()))
             return lanes.allLanes();
         Value *present =
-            lanes.CreateBinaryIntrinsic(Intrinsic::umin, lanes.CreateSub(threads, thread), lanes.getInt32(lanes.count));
-        Value *absent = lanes.CreateSub(lanes.getInt32(lanes.count), present);
+            lanes.CreateBinaryIntrinsic(Intrinsic::umin, lanes.CreateSub(threads, thread), lanes.getInt32(McWarpSize));
+        Value *absent = lanes.CreateSub(lanes.getInt32(McWarpSize), present);
         return lanes.CreateLShr(lanes.allLanes(), lanes.CreateTrunc(absent, lanes.maskType()));
     }
 
     void emitPhases(const std::array<Value *, 3> &block) {
-        const auto perGang = [&](Type *type) {
-            return createVariable(function, ArrayType::get(type, maxBlockThreads / lanes.count));
+        const auto perWarp = [&](Type *type) {
+            return createVariable(function, ArrayType::get(type, maxBlockThreads / McWarpSize));
         };
-        AllocaInst *stops = perGang(lanes.getInt32Ty());
-        AllocaInst *masks = perGang(lanes.maskType());
-        const auto selectGang = [&](Value *thread) {
-            Value *gang = lanes.CreateZExt(lanes.CreateLShr(thread, Log2_32(lanes.count)), lanes.getInt64Ty());
-            stop = lanes.CreateGEP(lanes.getInt32Ty(), stops, gang);
-            stoppedLanes = lanes.CreateGEP(lanes.maskType(), masks, gang);
+        AllocaInst *stops = perWarp(lanes.getInt32Ty());
+        AllocaInst *masks = perWarp(lanes.maskType());
+        const auto selectWarp = [&](Value *thread) {
+            Value *warp = lanes.CreateZExt(lanes.CreateLShr(thread, Log2_32(McWarpSize)), lanes.getInt64Ty());
+            stop = lanes.CreateGEP(lanes.getInt32Ty(), stops, warp);
+            stoppedLanes = lanes.CreateGEP(lanes.maskType(), masks, warp);
         };
-        const auto forEachGang = [&](function_ref<void(Value *)> body) {
-            lanes.repeat(lanes.getInt32(0), threads, lanes.getInt32(lanes.count), [&](Value *thread) {
-                selectGang(thread);
+        const auto forEachWarp = [&](function_ref<void(Value *)> body) {
+            lanes.repeat(lanes.getInt32(0), threads, lanes.getInt32(McWarpSize), [&](Value *thread) {
+                selectWarp(thread);
                 body(thread);
             });
         };
-        forEachGang([&](Value *thread) {
+        forEachWarp([&](Value *thread) {
             lanes.CreateStore(lanes.getInt32(0), stop);
             if (!hasAllLanes(regions.entries().front()))
                 lanes.CreateStore(presentLanes(thread), stoppedLanes);
@@ -134,18 +134,18 @@ private:
         countedVotes = lanes.CreateLoad(lanes.getInt32Ty(), votes);
         lanes.CreateStore(lanes.getInt32(0), votes);
         lanes.CreateStore(lanes.getFalse(), anyWaits);
-        forEachGang([&](Value *thread) {
+        forEachWarp([&](Value *thread) {
             Value *exited = lanes.getInt32(regions.entries().size());
             Value *point = lanes.CreateLoad(lanes.getInt32Ty(), stop);
             BasicBlock *alive = lanes.newBlock("alive");
-            nextGang = lanes.newBlock("next.gang");
-            lanes.CreateCondBr(lanes.CreateICmpEQ(point, exited), nextGang, alive);
+            nextWarp = lanes.newBlock("next.warp");
+            lanes.CreateCondBr(lanes.CreateICmpEQ(point, exited), nextWarp, alive);
             lanes.SetInsertPoint(alive);
             Value *mask = lanes.CreateLoad(lanes.maskType(), stoppedLanes);
-            emitRegions(gangAt(thread, block, true), point, mask, lanes.newBlock("exited"));
+            emitRegions(warpAt(thread, block, true), point, mask, lanes.newBlock("exited"));
             lanes.CreateStore(exited, stop);
-            lanes.CreateBr(nextGang);
-            lanes.SetInsertPoint(nextGang);
+            lanes.CreateBr(nextWarp);
+            lanes.SetInsertPoint(nextWarp);
         });
         BasicBlock *done = lanes.newBlock("block.done");
         lanes.CreateCondBr(lanes.CreateLoad(lanes.getInt1Ty(), anyWaits), phase, done);
@@ -153,12 +153,12 @@ private:
     }
 
     Value *threads = nullptr;
-    Value *stop = nullptr; // where the current gang's point and lanes are kept between phases
+    Value *stop = nullptr; // where the current warp's point and lanes are kept between phases
     Value *stoppedLanes = nullptr;
     AllocaInst *anyWaits = nullptr;
     AllocaInst *votes = nullptr;   // at the barrier that ends this phase
     Value *countedVotes = nullptr; // at the one before it
-    BasicBlock *nextGang = nullptr;
+    BasicBlock *nextWarp = nullptr;
 };
 
 } // namespace

@@ -1,7 +1,5 @@
 #include "codegen/wide/slots.h"
 
-#include "codegen/analysis/shape_rules.h"
-
 namespace microcuda::codegen {
 namespace {
 

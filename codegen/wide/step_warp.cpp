@@ -14,10 +14,10 @@ public:
     void emit() override {
         waits = createVariable(function, lanes.getInt32Ty());
         lanes.CreateStore(lanes.getInt32(0), waits);
-        Value *warp = loadField(lanes, lanes.getInt32Ty(), function.getArg(3), offsetof(McWarp, index));
-        Value *thread = lanes.CreateMul(warp, lanes.getInt32(McWarpSize));
-        const Gang gang = gangAt(thread, blockCoordinates(function.getArg(2)), true);
-        emitRegions(gang, function.getArg(4), function.getArg(5), lanes.newBlock("done"));
+        Value *index = loadField(lanes, lanes.getInt32Ty(), function.getArg(3), offsetof(McWarp, index));
+        Value *thread = lanes.CreateMul(index, lanes.getInt32(McWarpSize));
+        const Warp warp = warpAt(thread, blockCoordinates(function.getArg(2)), true);
+        emitRegions(warp, function.getArg(4), function.getArg(5), lanes.newBlock("done"));
         lanes.CreateRet(lanes.CreateLoad(lanes.getInt32Ty(), waits));
     }
 

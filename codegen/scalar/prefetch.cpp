@@ -1,0 +1,142 @@
+// A GPU hides the latency of memory behind other warps. A CPU relies on its prefetcher, which loses track when warps
+// take turns at short pieces of many rows, or stride through a grid. A worker runs neighbouring blocks one after the
+// other, so here each access asks for the lines that it will touch in the next block.
+//
+// How far on those lie is found by evaluating the address for the first thread of blocks 0 and 1. If that is wrong
+// for other threads, a prefetch is wasted and nothing else.
+#include "codegen/analysis/meetings.h"
+#include "codegen/ir.h"
+#include "codegen/scalar/stages.h"
+
+#include <llvm/Analysis/InstructionSimplify.h>
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/Dominators.h>
+
+#include <bitset>
+
+namespace microcuda::codegen {
+namespace {
+
+constexpr unsigned maxAddressDepth = 24;
+constexpr int64_t nearBytes = 64; // accesses this close together share a prefetch
+
+using ArgumentSet = std::bitset<KernelArgumentCount>;
+
+// Copies the arithmetic behind a value into the entry block, for the first thread and first trips of one block.
+class FirstThread {
+public:
+    struct Result {
+        Value *value = nullptr; // null if it cannot be known there
+        ArgumentSet arguments;  // those that it depends on
+    };
+
+    FirstThread(Function &function, const LoopInfo &loops, unsigned blockX)
+        : function(function), loops(loops), blockX(blockX) {}
+
+    Result evaluate(Value *value, unsigned depth = 0) {
+        if (auto *argument = dyn_cast<Argument>(value)) {
+            const unsigned number = argument->getArgNo();
+            if (number >= ThreadArgument)
+                value = ConstantInt::get(value->getType(), number == BlockXArgument ? blockX : 0);
+            return {value, ArgumentSet().set(number)};
+        }
+        auto *instruction = dyn_cast<Instruction>(value);
+        if (!instruction)
+            return {value};
+        if (!results.contains(value)) {
+            const Result result = depth < maxAddressDepth ? copy(*instruction, depth + 1) : Result();
+            results[value] = result;
+        }
+        return results[value];
+    }
+
+private:
+    // A parameter, or a field of the launch.
+    static bool isFixedLoad(const Value *value) {
+        const auto *load = dyn_cast<LoadInst>(value);
+        if (!load || !load->hasMetadata(LLVMContext::MD_invariant_load))
+            return false;
+        APInt offset(64, 0);
+        const Value *base =
+            load->getPointerOperand()->stripAndAccumulateConstantOffsets(load->getDataLayout(), offset, true);
+        return isa<Argument>(base) || isFixedLoad(base);
+    }
+
+    Result copy(Instruction &original, unsigned depth) {
+        if (auto *phi = dyn_cast<PHINode>(&original)) {
+            const Loop *loop = loops.isLoopHeader(phi->getParent()) ? loops.getLoopFor(phi->getParent()) : nullptr;
+            return evaluate(loop ? phi->getIncomingValueForBlock(loop->getLoopPreheader()) : phi->getIncomingValue(0),
+                            depth);
+        }
+        if (!isFixedLoad(&original) && (original.mayReadFromMemory() || !isSafeToSpeculativelyExecute(&original)))
+            return {};
+        ArgumentSet arguments;
+        SmallVector<Value *> operands;
+        for (Value *operand : original.operands()) {
+            const Result result = evaluate(operand, depth);
+            if (!result.value)
+                return {};
+            operands.push_back(result.value);
+            arguments |= result.arguments;
+        }
+        Instruction *clone = original.clone();
+        clone->dropPoisonGeneratingAnnotations();
+        for (auto [use, operand] : zip(clone->operands(), operands))
+            use.set(operand);
+        clone->insertBefore(function.getEntryBlock().getTerminator()->getIterator());
+        Value *simpler = simplifyInstruction(clone, function.getDataLayout());
+        return {simpler ? simpler : clone, arguments};
+    }
+
+    Function &function;
+    const LoopInfo &loops;
+    unsigned blockX;
+    DenseMap<Value *, Result> results;
+};
+
+} // namespace
+
+void prefetchNextBlock(Kernel &kernel) {
+    Function &function = *kernel.function;
+    const bool hasBarriers = any_of(instructions(function), [](const Instruction &instruction) {
+        return meetingKindOf(&instruction) == MeetingKind::Barrier;
+    });
+    BasicBlock &entry = function.getEntryBlock();
+    entry.splitBasicBlock(entry.begin());
+    const LoopInfo loops{DominatorTree(function)};
+    if (loops.empty() && !hasBarriers)
+        return; // such a kernel is walked along rows, which the CPU can follow
+
+    // What does not depend on each coordinate of the block is shared with other blocks, and likely to be cached.
+    ArgumentSet coordinates;
+    for (const unsigned number : {BlockXArgument, BlockYArgument, BlockZArgument})
+        coordinates[number] = number == BlockXArgument || !function.getArg(number)->use_empty();
+
+    FirstThread here(function, loops, 0);
+    FirstThread next(function, loops, 1);
+    DenseMap<std::pair<const BasicBlock *, const Value *>, int64_t> lastPrefetched;
+    for (Instruction *access : instructionsOf(function)) {
+        Value *address = getLoadStorePointerOperand(access);
+        if (!address || access->isAtomic() || address->getType()->getPointerAddressSpace() != ptx::GenericSpace)
+            continue;
+        const FirstThread::Result first = here.evaluate(address);
+        Value *second = next.evaluate(address).value;
+        if (!first.value || !second || (first.arguments & coordinates) != coordinates ||
+            !first.arguments[ThreadArgument])
+            continue;
+
+        const auto [base, displacement] = splitDisplacement(address, [](Instruction &) { return true; });
+        const auto [last, isFirst] = lastPrefetched.try_emplace({access->getParent(), base}, displacement);
+        if (!isFirst && std::abs(displacement - last->second) < nearBytes)
+            continue;
+        last->second = displacement;
+
+        IRBuilder<> builder(entry.getTerminator());
+        Value *distance = builder.CreateFreeze(builder.CreatePtrDiff(builder.getInt8Ty(), second, first.value));
+        builder.SetInsertPoint(access);
+        createPrefetch(builder, builder.CreatePtrAdd(address, distance));
+    }
+}
+
+} // namespace microcuda::codegen
