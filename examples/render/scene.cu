@@ -55,7 +55,9 @@ __device__ Hit trace(Vec origin, Vec direction) {
     return hit;
 }
 
-__device__ Vec sky(Vec direction) { return mix({0.85f, 0.88f, 0.95f}, {0.1f, 0.3f, 0.8f}, __saturatef(2 * direction.y)); }
+__device__ Vec sky(Vec direction) {
+    return mix({0.85f, 0.88f, 0.95f}, {0.1f, 0.3f, 0.8f}, __saturatef(2 * direction.y));
+}
 
 // Uniform in [-0.5, 0.5).
 __device__ float jitter(unsigned &state) {
