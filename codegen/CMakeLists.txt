@@ -18,6 +18,7 @@ add_library(microcuda-codegen STATIC
   scalar/serial_loops.cpp
   wide/address.cpp
   wide/atomics.cpp
+  wide/block_size.cpp
   wide/calls.cpp
   wide/collectives.cpp
   wide/entry_points.cpp

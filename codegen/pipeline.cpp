@@ -1,8 +1,9 @@
 #include "codegen/pipeline.h"
 
+#include "codegen/analysis/control_flow.h"
 #include "codegen/passes.h"
 #include "codegen/scalar/stages.h"
-#include "codegen/wide/entry_points.h"
+#include "codegen/wide/stages.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "support/settings.h"
@@ -30,9 +31,7 @@ void structureLoops(Kernel &kernel) {
 void closeLoops(Kernel &kernel) { runPasses(*kernel.function, "adce,loop-simplify,lcssa"); }
 
 void tidy(Kernel &kernel) {
-    const char *e = getenv("MC_TIDY");
-    runPasses(*kernel.function,
-              e ? e : "unreachableblockelim,mem2reg,early-cse,simplifycfg,jump-threading,adce,simplifycfg",
+    runPasses(*kernel.function, "unreachableblockelim,mem2reg,early-cse,simplifycfg,jump-threading,adce,simplifycfg",
               &kernel.machine);
 }
 
@@ -58,6 +57,7 @@ constexpr Stage stages[] = {
     {"keep-loops-serial", keepLoopsSerial},
     {"widen", widen},
     {"tidy", tidy},
+    {"limit-block-size", limitBlockSize},
 };
 
 // MICROCUDA_DUMP names a stage, or is `all`: the IR after it is printed, and checked.
@@ -65,8 +65,7 @@ void runStages(Kernel &kernel) {
     const std::string dumped = setting("DUMP").value_or("");
     for (const Stage &stage : stages) {
         const auto start = std::chrono::steady_clock::now();
-        if (setting("SKIP") != stage.name)
-            stage.run(kernel);
+        stage.run(kernel);
         const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
         const bool dumps = dumped == stage.name || dumped == "all";
         if (dumps)

@@ -1,6 +1,6 @@
 // Rounds of a 64-bit mixing function: multiplications, shifts and rotations.
-KERNEL void hash64(int n, int rounds, GLOBAL const unsigned long *RESTRICT keys, GLOBAL unsigned long *RESTRICT hashes)
-{
+KERNEL void hash64(int n, int rounds, GLOBAL const unsigned long *RESTRICT keys,
+                   GLOBAL unsigned long *RESTRICT hashes) {
     int i = GLOBAL_X;
     if (i >= n)
         return;

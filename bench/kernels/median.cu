@@ -1,8 +1,7 @@
 // A running median: each thread sorts its window by insertion, in an array of its own.
 #define WINDOW 15
 
-KERNEL void median(int n, int window, GLOBAL const float *RESTRICT in, GLOBAL float *RESTRICT out)
-{
+KERNEL void median(int n, int window, GLOBAL const float *RESTRICT in, GLOBAL float *RESTRICT out) {
     int i = GLOBAL_X;
     if (i >= n)
         return;

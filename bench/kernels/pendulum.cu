@@ -1,11 +1,9 @@
 // Double precision: damped, stiffening oscillators stepped by the midpoint rule.
-DEVICE double force(double position, double velocity)
-{
+DEVICE double force(double position, double velocity) {
     return -position / (1.0 + position * position) - 0.1 * velocity - position * position * position;
 }
 
-KERNEL void pendulum(int n, int steps, GLOBAL const double *RESTRICT start, GLOBAL double *RESTRICT end)
-{
+KERNEL void pendulum(int n, int steps, GLOBAL const double *RESTRICT start, GLOBAL double *RESTRICT end) {
     int i = GLOBAL_X;
     if (i >= n)
         return;

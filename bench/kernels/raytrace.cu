@@ -1,7 +1,6 @@
 // Mirror spheres: each ray bounces until it misses, so neighbouring threads do unlike amounts of work.
 KERNEL void raytrace(int width, int height, int count, int bounces, GLOBAL const float4 *RESTRICT spheres,
-                     GLOBAL float *RESTRICT image)
-{
+                     GLOBAL float *RESTRICT image) {
     int x = GLOBAL_X;
     int y = GLOBAL_Y;
     if (x >= width || y >= height)

@@ -1,6 +1,5 @@
 // The seven-point Laplacian of a cube, in blocks of 8 x 8 x 4; zero on the faces.
-KERNEL void stencil3d(int n, GLOBAL const float *RESTRICT in, GLOBAL float *RESTRICT out)
-{
+KERNEL void stencil3d(int n, GLOBAL const float *RESTRICT in, GLOBAL float *RESTRICT out) {
     int x = GLOBAL_X, y = GLOBAL_Y, z = GLOBAL_Z;
     if (x >= n || y >= n || z >= n)
         return;

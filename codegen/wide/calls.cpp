@@ -43,7 +43,7 @@ Wide widenImageCall(Lanes &lanes, CallInst &call, ArrayRef<Wide> operands, Value
     auto *type = cast<StructType>(lanes.vectorType(call.getType()));
     const auto serve = [&](Value *image, Value *served) {
         callService(lanes, offsetof(McServices, image), lanes.getVoidTy(),
-                    {image, operands[0].parts[0], lanes.CreateZExt(served, lanes.getInt32Ty()), inputs, outputs});
+                    {image, operands[0].parts[0], served, inputs, outputs});
     };
     const auto row = [&](Value *rows, unsigned index) {
         return lanes.CreateAlignedLoad(type->getElementType(index), offsetBy(lanes, rows, index * rowBytes),

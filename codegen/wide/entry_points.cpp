@@ -1,6 +1,7 @@
 #include "codegen/wide/entry_points.h"
 
 #include "codegen/wide/linearise.h"
+#include "codegen/wide/stages.h"
 
 #include <llvm/Target/TargetMachine.h>
 
@@ -80,8 +81,8 @@ Warp EntryPoint::warpAt(Value *thread, const std::array<Value *, 3> &block, bool
     Value *localBytes = launchField(lanes.getInt32Ty(), offsetof(McLaunch, local_bytes));
     return {{function.getArg(LaunchArgument), frame,
              loadField(lanes, lanes.getPtrTy(), frame, offsetof(McFrame, shared)),
-             area(offsetof(McFrame, local), lanes.CreateMul(localBytes, lanes.getInt32(McWarpSize))),
-             thread, block[0], block[1], block[2]},
+             area(offsetof(McFrame, local), lanes.CreateMul(localBytes, lanes.getInt32(McWarpSize))), thread, block[0],
+             block[1], block[2]},
             area(offsetof(McFrame, state), lanes.getInt32(slots.bytes()))};
 }
 

@@ -46,7 +46,4 @@ private:
 std::unique_ptr<EntryPoint> createRunBlocks(Kernel &kernel, const ShapeAnalysis &analysis);
 std::unique_ptr<EntryPoint> createStepWarp(Kernel &kernel, const ShapeAnalysis &analysis);
 
-// Replaces the per-thread function with the entry point.
-void widen(Kernel &kernel);
-
 } // namespace microcuda::codegen

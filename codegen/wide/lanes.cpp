@@ -31,25 +31,20 @@ Value *Lanes::lanesFrom(Value *mask, unsigned first, unsigned size) {
     return CreateTrunc(first == 0 ? mask : CreateLShr(mask, first), getIntNTy(size));
 }
 
-Value *Lanes::firstLane(Value *mask) {
-    return CreateBinaryIntrinsic(Intrinsic::cttz, CreateZExt(mask, getInt32Ty()), getTrue());
-}
+Value *Lanes::firstLane(Value *mask) { return CreateBinaryIntrinsic(Intrinsic::cttz, mask, getTrue()); }
 
-Value *Lanes::hasLane(Value *mask, Value *lane) {
-    return CreateTrunc(CreateLShr(CreateZExt(mask, getInt32Ty()), lane), getInt1Ty());
-}
+Value *Lanes::hasLane(Value *mask, Value *lane) { return CreateTrunc(CreateLShr(mask, lane), getInt1Ty()); }
 
 Value *Lanes::flagsOf(Value *mask) {
-    const unsigned size = mask->getType()->getIntegerBitWidth();
     if (hasMaskRegisters() || isa<Constant>(mask))
-        return CreateBitCast(mask, FixedVectorType::get(getInt1Ty(), size));
+        return CreateBitCast(mask, FixedVectorType::get(getInt1Ty(), McWarpSize));
     // Left to itself LLVM would expand the mask to bytes first. AVX2 needs only a shift: its blends read the sign.
     const bool shifts = target == CpuTarget::X86V3;
     SmallVector<uint32_t, McWarpSize> selectors;
-    for (unsigned lane = 0; lane < size; ++lane)
+    for (unsigned lane = 0; lane < McWarpSize; ++lane)
         selectors.push_back(shifts ? 31 - lane : 1U << lane);
     Value *selector = ConstantDataVector::get(getContext(), selectors);
-    Value *copies = CreateVectorSplat(size, CreateZExt(mask, getInt32Ty()));
+    Value *copies = splat(mask);
     return shifts ? CreateIsNeg(CreateShl(copies, selector)) : CreateICmpEQ(CreateAnd(copies, selector), selector);
 }
 
@@ -280,7 +275,6 @@ void Lanes::forEachLane(Value *mask, ArrayRef<Wide> operands, LaneBody body) {
     if (isFull(mask))
         return repeat(getInt32(0), getInt32(McWarpSize), getInt32(1), runLane);
 
-    Value *all = CreateZExt(mask, getInt32Ty());
     BasicBlock *before = GetInsertBlock();
     BasicBlock *head = newBlock("lane");
     CreateBr(head);
@@ -288,7 +282,7 @@ void Lanes::forEachLane(Value *mask, ArrayRef<Wide> operands, LaneBody body) {
     PHINode *left = CreatePHI(getInt32Ty(), 2);
     runLane(firstLane(left));
     Value *rest = CreateAnd(left, CreateSub(left, getInt32(1)));
-    left->addIncoming(all, before);
+    left->addIncoming(mask, before);
     left->addIncoming(rest, GetInsertBlock());
     BasicBlock *after = newBlock("lanes.done");
     CreateCondBr(CreateIsNotNull(rest), head, after);

@@ -52,20 +52,17 @@ public:
         if (!hasKnownOffsets())
             return canGather() ? gather() : loadByLane();
         plan(/*mayHaveGaps=*/true);
-        const bool ignoresMask = idleLanesAreHarmless();
-        const bool isMasked =
-            !ignoresMask && areInOrder() && (lanes.hasMaskRegisters() || (lanes.hasGathers() && size >= 4));
-        if (isMasked && !lanes.hasMaskRegisters() && getenv("MC_FULL"))
-            return lanes.ifLikely(
-                isRegular(true), [&] { return loadPieces(false); },
-                [&] {
-                    return lanes.ifLikely(
-                        isRegular(false), [&] { return loadPieces(true); }, [&] { return loadByLane(); });
-                });
-        if (!ignoresMask && !isMasked && !Lanes::isFull(mask) && canGather())
-            return lanes.ifLikely(isRegular(true), [&] { return loadPieces(false); }, [&] { return gather(); });
-        return lanes.ifLikely(
-            isRegular(!ignoresMask && !isMasked), [&] { return loadPieces(isMasked); }, [&] { return loadByLane(); });
+        const auto plain = [&] { return loadPieces(false); };
+        const auto byLane = [&] { return loadByLane(); };
+        const auto masked = [&] { return lanes.ifLikely(isRegular(false), [&] { return loadPieces(true); }, byLane); };
+        if (idleLanesAreHarmless())
+            return plain();
+        if (areInOrder() && lanes.hasMaskRegisters())
+            return masked();
+        // AVX2's masked load takes twice as long over memory that is not cached, so full warps avoid it.
+        if (areInOrder() && canGather() && !Lanes::isFull(mask))
+            return lanes.ifLikely(isRegular(true), plain, masked);
+        return lanes.ifLikely(isRegular(true), plain, byLane);
     }
 
     void store(Value *records) {

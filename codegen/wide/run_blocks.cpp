@@ -44,7 +44,6 @@ public:
         if (primitiveOf(&call) != Primitive::BarrierCount)
             return;
         Value *ayes = lanes.CreateUnaryIntrinsic(Intrinsic::ctpop, lanes.intersect(mask, lanes.maskOf(operands[2])));
-        ayes = lanes.CreateZExt(ayes, lanes.getInt32Ty());
         lanes.CreateStore(lanes.CreateAdd(lanes.CreateLoad(lanes.getInt32Ty(), votes), ayes), votes);
     }
 
@@ -100,7 +99,7 @@ private:
         Value *present =
             lanes.CreateBinaryIntrinsic(Intrinsic::umin, lanes.CreateSub(threads, thread), lanes.getInt32(McWarpSize));
         Value *absent = lanes.CreateSub(lanes.getInt32(McWarpSize), present);
-        return lanes.CreateLShr(lanes.allLanes(), lanes.CreateTrunc(absent, lanes.maskType()));
+        return lanes.CreateLShr(lanes.allLanes(), absent);
     }
 
     void emitPhases(const std::array<Value *, 3> &block) {
