@@ -2,6 +2,9 @@
 
 #include "support/error.h"
 
+#include <llvm/CodeGen/MachineModuleInfo.h>
+#include <llvm/CodeGen/Passes.h>
+#include <llvm/CodeGen/TargetPassConfig.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -77,7 +80,18 @@ std::string emitObject(llvm::Module &module, llvm::TargetMachine &machine) {
     llvm::SmallString<0> object;
     llvm::raw_svector_ostream stream(object);
     llvm::legacy::PassManager manager;
-    if (machine.addPassesToEmitFile(manager, stream, nullptr, llvm::CodeGenFileType::ObjectFile))
+    auto *machineCode = new llvm::MachineModuleInfoWrapperPass(&machine);
+    llvm::TargetPassConfig *passes = machine.createPassConfig(manager);
+    manager.add(passes);
+    manager.add(machineCode);
+    passes->setDisableVerify(true);
+    // The CPU reorders well enough. On code this wide, LLVM's scheduler adds spills, and a sixth to the compile time.
+    passes->disablePass(&llvm::MachineSchedulerID);
+    passes->addISelPasses();
+    passes->addMachinePasses();
+    passes->setInitialized();
+    if (machine.addAsmPrinter(manager, stream, nullptr, llvm::CodeGenFileType::ObjectFile,
+                              machineCode->getMMI().getContext()))
         fail(ErrorCode::CompilerNotFound, "this LLVM cannot write objects for {}", machine.getTargetCPU().str());
     manager.run(module);
     return std::string(object);

@@ -81,7 +81,7 @@ class Scenarios:
 
     def a_deadlock_fails_the_launch(self):
         with pytest.raises(CudaError):
-            self.launch("mismatched_waits")
+            self.launch("mismatched_waits", block=64)
 
 
 # The one that faults is last.

@@ -132,9 +132,5 @@ KERNEL big_frames(unsigned *out, unsigned step) {
     out[threadIdx.x] = own[threadIdx.x * step % 4096];
 }
 
-KERNEL mismatched_waits() {
-    if (threadIdx.x < 16)
-        __syncwarp();
-    else
-        asm volatile("barrier.sync 0;");
-}
+// Each of two warps waits for the other at a barrier of its own.
+KERNEL mismatched_waits() { asm volatile("barrier.sync %0, 64;" ::"r"(threadIdx.x / 32)); }
