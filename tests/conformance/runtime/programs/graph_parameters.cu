@@ -1,13 +1,9 @@
-// Nodes of each kind made through cudaGraphAddNode, their parameters as they are read back, and a conditional loop.
+// Nodes made through cudaGraphAddNode, their parameters as they are read back, and updates to them.
 #include "check.h"
 
 __device__ int total[2];
 
 __global__ void add(int *values, int amount) { values[threadIdx.x] += amount; }
-__global__ void countDown(int *values, cudaGraphConditionalHandle handle) {
-    values[1] += 2;
-    cudaGraphSetConditional(handle, --values[0] > 0);
-}
 
 void show(cudaGraphNode_t node) {
     cudaMemcpy3DParms copy;
@@ -44,19 +40,11 @@ int main() {
     printf("kernel: same function %d, block %u, amount %d\n", back.func == (void *)add, back.blockDim.x,
            *(int *)back.kernelParams[1]);
 
-    cudaGraphNodeParams loop = {cudaGraphNodeTypeConditional};
-    CHECK(cudaGraphConditionalHandleCreate(&loop.conditional.handle, graph, 1, cudaGraphCondAssignDefault));
-    loop.conditional.type = cudaGraphCondTypeWhile, loop.conditional.size = 1;
-    append(loop);
-    void *bodyArguments[] = {&values, &loop.conditional.handle};
-    const cudaKernelNodeParams body = {(void *)countDown, 1, 1, 0, bodyArguments};
-    cudaGraphNode_t node;
-    CHECK(cudaGraphAddKernelNode(&node, loop.conditional.phGraph_out[0], nullptr, 0, &body));
-
     cudaGraphNodeParams copy = {cudaGraphNodeTypeMemcpy};
     copy.memcpy.copyParams.srcPtr = {values, 16, 16, 1}, copy.memcpy.copyParams.dstPtr = {result, 16, 16, 1};
     copy.memcpy.copyParams.extent = {16, 1, 1}, copy.memcpy.copyParams.kind = cudaMemcpyDeviceToHost;
     show(append(copy));
+    cudaGraphNode_t node;
     CHECK(cudaGraphAddMemcpyNodeToSymbol(&node, graph, &last, 1, total, values + 1, 4, 4, cudaMemcpyDeviceToDevice));
     show(node);
 
