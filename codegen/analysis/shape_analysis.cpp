@@ -24,10 +24,17 @@ ShapeAnalysis::ShapeAnalysis(const ControlFlow &flow, const BlockClass &blocks) 
             findInvariant(instruction);
         }
     }
-    do {
+    const auto settle = [&] {
         for_each(order, [&](Instruction *instruction) { schedule(instruction); });
         propagate();
-    } while (regions.update(divergentBranches.getArrayRef()));
+    };
+    likelyShapes = shapes;
+    settle();
+    std::swap(shapes, likelyShapes);
+    findsLikelyShapes = false;
+    do
+        settle();
+    while (regions.update(divergentBranches.getArrayRef()));
 }
 
 void ShapeAnalysis::findInvariant(const Instruction &instruction) {
@@ -57,6 +64,10 @@ Shape ShapeAnalysis::shapeOf(Value *value) const {
     return constant ? shapeOfConstant(constant, flow.function.getDataLayout()) : shapes.lookup(value);
 }
 
+Shape ShapeAnalysis::likelyShapeOf(Value *value) const {
+    return isa<Constant>(value) ? shapeOf(value) : likelyShapes.lookup(value);
+}
+
 Shape ShapeAnalysis::savedShapeOf(Instruction *value) const {
     Shape shape = shapeOf(value);
     const bool sameEachTime = invariants.contains(value) && !shape.index;
@@ -79,7 +90,7 @@ void ShapeAnalysis::propagate() {
         pending.erase(next);
         Instruction *instruction = order[position];
         if (auto *branch = dyn_cast<BranchInst>(instruction); branch && branch->isConditional()) {
-            if (!shapeIn(branch->getCondition(), branch->getParent()).isUniform())
+            if (!findsLikelyShapes && !shapeIn(branch->getCondition(), branch->getParent()).isUniform())
                 diverge(branch->getParent());
         } else if (!instruction->getType()->isVoidTy()) {
             Shape shape = isa<PHINode>(instruction) ? derive(cast<PHINode>(*instruction)) : derive(*instruction);
@@ -100,7 +111,7 @@ Shape ShapeAnalysis::derive(Instruction &instruction) const {
     SmallVector<Shape, 4> operands;
     for (Value *operand : instruction.operands())
         operands.push_back(shapeIn(operand, block));
-    return shapeOfResult(instruction, operands);
+    return findsLikelyShapes ? likelyShapeOfResult(instruction, operands) : shapeOfResult(instruction, operands);
 }
 
 Shape ShapeAnalysis::derive(PHINode &phi) const {

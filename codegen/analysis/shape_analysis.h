@@ -22,6 +22,10 @@ public:
     // each keep a value of their own.
     Shape savedShapeOf(Instruction *value) const;
 
+    // What is worth checking for at run time: the shape if lanes stay together and none is at an edge. nvcc peels
+    // trips off a loop to unroll the rest, for one, and most warps leave the peeled loop as a whole.
+    Shape likelyShapeOf(Value *value) const;
+
     bool isDivergent(const Loop *loop) const { return divergentLoops.contains(loop); }
 
     // If the value depends only on the launch and the thread's position: the number of operations that compute it.
@@ -47,7 +51,8 @@ private:
     std::vector<Instruction *> order;
     DenseMap<const Value *, unsigned> positions;
     std::set<unsigned> pending;
-    DenseMap<const Value *, Shape> shapes;
+    DenseMap<const Value *, Shape> shapes, likelyShapes;
+    bool findsLikelyShapes = true;
     DenseMap<const Value *, Invariant> invariants;
     SetVector<BasicBlock *> divergentBranches;
     SmallPtrSet<const Loop *, 8> divergentLoops;

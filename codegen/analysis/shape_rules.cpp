@@ -6,6 +6,7 @@
 
 #include <llvm/Analysis/ConstantFolding.h>
 #include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/IntrinsicInst.h>
 
 namespace microcuda::codegen {
 namespace {
@@ -264,5 +265,36 @@ Shape shapeOfConstant(Constant *constant, const DataLayout &layout) {
 }
 
 Shape shapeOfResult(Instruction &instruction, ArrayRef<Shape> operands) { return Rules(instruction, operands).apply(); }
+
+Shape likelyShapeOfResult(Instruction &instruction, ArrayRef<Shape> operands) {
+    Shape shape = shapeOfResult(instruction, operands);
+    if (!shape.isVarying()) {
+        shape.wraps.clear();
+        return shape;
+    }
+    if (!instruction.getType()->isIntOrPtrTy())
+        return shape;
+    const auto unknownBase = [](Shape likely) {
+        likely.known.resetAll();
+        return likely;
+    };
+    const unsigned opcode = instruction.getOpcode();
+    if (opcode == Instruction::Select || isa<MinMaxIntrinsic>(instruction)) {
+        const ArrayRef<Shape> choices = operands.slice(opcode == Instruction::Select ? 1 : 0, 2);
+        if (choices[0].isUniform() != choices[1].isUniform())
+            return unknownBase(choices[choices[0].isUniform() ? 1 : 0]);
+        return choices[0].isUniform() ? shape : join(choices[0], choices[1]);
+    }
+    // A divisor or a mask that is known to be small changes something in every warp.
+    const bool mayBeLarge = isa<BinaryOperator>(instruction) && operands[0].isPlain() && operands[1].isUniform() &&
+                            operands[1].known.getMaxValue().ugt(2 * McWarpSize);
+    if (mayBeLarge && (opcode == Instruction::URem || opcode == Instruction::SRem || opcode == Instruction::And))
+        return unknownBase(operands[0]);
+    if (mayBeLarge && (opcode == Instruction::UDiv || opcode == Instruction::SDiv)) {
+        shape = unknownBase(operands[0]);
+        shape.offsets = {};
+    }
+    return shape;
+}
 
 } // namespace microcuda::codegen

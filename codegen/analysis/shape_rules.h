@@ -11,4 +11,7 @@ Shape shapeOfConstant(Constant *constant, const DataLayout &layout);
 // For any instruction but a phi or a collective whose lanes meet through the scheduler.
 Shape shapeOfResult(Instruction &instruction, ArrayRef<Shape> operands);
 
+// The shape that the result has in most warps, where no lane is at an edge: clamps and remainders change nothing.
+Shape likelyShapeOfResult(Instruction &instruction, ArrayRef<Shape> operands);
+
 } // namespace microcuda::codegen

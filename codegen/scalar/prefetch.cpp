@@ -6,6 +6,7 @@
 // for other threads, a prefetch is wasted and nothing else.
 #include "codegen/analysis/meetings.h"
 #include "codegen/ir.h"
+#include "codegen/passes.h"
 #include "codegen/scalar/stages.h"
 
 #include <llvm/Analysis/InstructionSimplify.h>
@@ -133,10 +134,12 @@ void prefetchNextBlock(Kernel &kernel) {
         last->second = displacement;
 
         IRBuilder<> builder(entry.getTerminator());
-        Value *distance = builder.CreateFreeze(builder.CreatePtrDiff(builder.getInt8Ty(), second, first.value));
+        Value *distance = builder.CreatePtrDiff(builder.getInt8Ty(), second, first.value);
         builder.SetInsertPoint(access);
         createPrefetch(builder, builder.CreatePtrAdd(address, distance));
     }
+    if (!lastPrefetched.empty())
+        runPasses(function, "early-cse,instcombine<no-verify-fixpoint>,early-cse,unreachableblockelim");
 }
 
 } // namespace microcuda::codegen

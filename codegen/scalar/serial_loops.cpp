@@ -46,7 +46,7 @@ bool isBetterSerial(const Loop &loop, const ShapeAnalysis &analysis) {
             if ((address && address->get()->getType()->getPointerAddressSpace() != ptx::GenericSpace) ||
                 instruction.isAtomic() || (isa<CallInst>(instruction) && !isa<IntrinsicInst>(instruction)))
                 return false;
-            const Shape shape = analysis.shapeOf(address ? address->get() : &instruction);
+            const Shape shape = analysis.likelyShapeOf(address ? address->get() : &instruction);
             if (address && (shape.isVarying() || shape.index))
                 ++gathers;
             else if (address || (shape.isVarying() && !instruction.getType()->isVoidTy()))

@@ -112,9 +112,8 @@ Displaced InstructionWidener::displaced(Instruction &access) const {
 Address InstructionWidener::addressOf(Instruction &access) {
     const auto [value, bytes] = displaced(access);
     const unsigned space = addressOperand(access)->get()->getType()->getPointerAddressSpace();
-    if (space == ptx::GenericSpace)
-        return {valueOf(value), bytes, nullptr};
-    return {valueOf(value), bytes, warp.arguments[space == ptx::SharedSpace ? SharedArgument : LocalArgument]};
+    Value *window = warp.arguments[space == ptx::SharedSpace ? SharedArgument : LocalArgument];
+    return {valueOf(value), bytes, space == ptx::GenericSpace ? nullptr : window, analysis.likelyShapeOf(value)};
 }
 
 // The accesses that continue `first` in memory, as those of a PTX vector or a structure do, and that nothing in
@@ -126,7 +125,7 @@ SmallVector<Instruction *, 4> InstructionWidener::recordStartingAt(Instruction &
     if (!isWeakAccess(first) || size > 8)
         return record;
     // Lanes whose records would overlap are better served field by field.
-    const Shape shape = analysis.shapeOf(*addressOperand(first));
+    const Shape shape = analysis.likelyShapeOf(*addressOperand(first));
     const int64_t room = shape.isVarying() || shape.index ? maxRecordBytes : std::abs(shape.offsets[1]);
     const size_t most = std::min<int64_t>(maxRecordFields, room / size);
 

@@ -2,8 +2,9 @@
 //
 //  - Where the lanes lie at known offsets from a base, a few vector accesses cover them, with a shuffle if they are
 //    not in lane order. That needs all lanes active, or a masked instruction, or a window, where idle lanes do no harm.
+//  - The same, after a check, where they are only likely to lie so.
 //  - Otherwise a gather or a scatter, if the CPU has one.
-//  - Otherwise, and whenever a run-time check on the first way fails, a loop over the active lanes.
+//  - Otherwise, and whenever a check on the first way fails, a loop over the active lanes.
 //
 // In between, records are one vector, lane after lane.
 #include "codegen/wide/memory.h"
@@ -50,7 +51,8 @@ public:
 
     Value *load() {
         if (!hasKnownOffsets())
-            return canGather() ? gather() : loadByLane();
+            return ifAsGuessed([](Access &access) { return access.load(); },
+                               [&] { return canGather() ? gather() : loadByLane(); });
         plan(/*mayHaveGaps=*/true);
         const auto plain = [&] { return loadPieces(false); };
         const auto byLane = [&] { return loadByLane(); };
@@ -65,18 +67,20 @@ public:
         return lanes.ifLikely(isRegular(true), plain, byLane);
     }
 
-    void store(Value *records) {
+    // Returns null, as ifLikely wants of something that has no result.
+    Value *store(Value *records) {
         const auto byLane = [&]() -> Value * {
             storeByLane(records);
             return nullptr;
         };
-        if (!hasKnownOffsets()) {
-            if (canGather() && lanes.hasMaskRegisters())
-                lanes.CreateMaskedScatter(records, pointers(), Align(size), lanes.flagsOf(mask));
-            else
-                byLane();
-            return;
-        }
+        const auto scatter = [&]() -> Value * {
+            if (!canGather() || !lanes.hasMaskRegisters())
+                return byLane();
+            lanes.CreateMaskedScatter(records, pointers(), Align(size), lanes.flagsOf(mask));
+            return nullptr;
+        };
+        if (!hasKnownOffsets())
+            return ifAsGuessed([&](Access &access) { return access.store(records); }, scatter);
         plan(/*mayHaveGaps=*/false);
         // AVX2 has a masked store too, but on AMD's processors it is no faster than the loop.
         const bool isMasked = areInOrder() && (lanes.hasMaskRegisters() || idleLanesAreHarmless());
@@ -85,7 +89,7 @@ public:
                 storePiece(piece, records, isMasked);
             return nullptr;
         };
-        lanes.ifLikely(isRegular(!isMasked), byPiece, byLane);
+        return lanes.ifLikely(isRegular(!isMasked), byPiece, byLane);
     }
 
 private:
@@ -100,6 +104,18 @@ private:
     bool idleLanesAreHarmless() const {
         const auto [least, most] = std::ranges::minmax(shape.offsets);
         return address.window && shape.wraps.empty() && most - least + size * fields <= McFrameMargin;
+    }
+
+    // A guess is worth its check if the lanes would then lie close together.
+    Value *ifAsGuessed(function_ref<Value *(Access &)> regular, function_ref<Value *()> irregular) {
+        const auto [least, most] = std::ranges::minmax(address.likely.offsets);
+        const bool isClose = size <= 8 && static_cast<uint64_t>(most) - least < 2 * McWarpSize * size * fields;
+        const std::optional<Address::Guess> guess = isClose ? address.guess(lanes) : std::nullopt;
+        if (!guess)
+            return irregular();
+        Access guessed(lanes, element, fields, false, guess->address, lanes.allLanes());
+        Value *holds = lanes.CreateAnd(guess->holds, lanes.CreateICmpEQ(mask, lanes.allLanes()));
+        return lanes.ifLikely(holds, [&] { return regular(guessed); }, irregular);
     }
 
     // Whether no active lane wrapped and, if that is asked for, all are active.

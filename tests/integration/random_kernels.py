@@ -96,8 +96,8 @@ def fold(depth, seed):
     return seed if depth == 0 else fold(depth - 1, seed) * 3 + depth
 
 
-class Deadlock(Exception):
-    """The kernel's barriers and collectives cannot all complete, so it has no answer."""
+class Undefined(Exception):
+    """The kernel's barriers and collectives do not pair up, so it has no answer."""
 
 
 @dataclass
@@ -408,8 +408,13 @@ class Kernel:
         def effect(t):
             source = SHUFFLES[mode](t["%lane"], t[b])
             source = source if 0 <= source < 32 else t["%lane"]
-            keep = t[present] >> source & 1
-            return Wait("shfl", t[members], t[value], lambda offers: t.__setitem__(target, keep and offers[source]))
+
+            def finish(offers):
+                if t[present] >> source & 1 and source not in offers:
+                    raise Undefined  # the lane was at another ballot, not at this one
+                t[target] = t[present] >> source & 1 and offers[source]
+
+            return Wait("shfl", t[members], t[value], finish)
 
         clamp = 0 if mode == "up" else 31
         lane = {"idx": "mov.u32 %hi,", "up": "sub.u32 %hi, %lane,", "down": "add.u32 %hi, %lane,"}
@@ -521,10 +526,10 @@ class Kernel:
                 groups.setdefault(key, {})[flat if key is None else flat % 32] = thread
             complete = [group for key, group in groups.items() if self.is_complete(key, group, alive)]
             if not complete:
-                raise Deadlock
+                raise Undefined
             for group in complete:
                 if len({thread.wait.finish is None for thread in group.values()}) > 1:
-                    raise Deadlock  # counting and plain barriers must not be mixed
+                    raise Undefined  # counting and plain barriers must not be mixed
                 offers = {index: thread.wait.offer for index, thread in group.items()}
                 for thread in group.values():
                     if thread.wait.finish:
@@ -552,14 +557,14 @@ class Kernel:
 
 
 def answerable(seed):
-    """The first kernel of the seed's series that cannot deadlock, and its answer."""
+    """The first kernel of the seed's series that has an answer, and that answer."""
     for attempt in range(1000):
         kernel = Kernel(seed * 1000 + attempt)
         try:
             return kernel, kernel.evaluate()
-        except Deadlock:
+        except Undefined:
             continue
-    raise AssertionError(f"every kernel of seed {seed} deadlocks")
+    raise AssertionError(f"no kernel of seed {seed} has an answer")
 
 
 def main():
