@@ -1,10 +1,12 @@
 """PTX as its many producers write it, and the parts of the language that the recorded suite leaves out."""
 
 import ctypes
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import PTX_HEADER, CudaError, python
+from harness import PTX_HEADER, CudaError, cuda_root, python, run
 
 LANES = np.arange(32, dtype=np.uint32)
 
@@ -271,3 +273,20 @@ def test_shuffles_and_votes_without_sync(cuda):
         add.u32 %out, %r0, %r1;"""
     ptx = kernel(body, header=".version 4.3\n.target sm_35\n.address_size 64\n")
     assert results(cuda, ptx) == ((LANES ^ 1) + 15).tolist()
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("options", ["-lineinfo", "-G", "-rdc=true"])
+def test_what_nvcc_makes_of_cpp(cuda, tmp_path, options):
+    source = Path(__file__).parent / "programs" / "language.cu"
+    run(cuda_root() / "bin" / "nvcc", "-ptx", "-arch=sm_89", options, source, "-o", tmp_path / "language.ptx")
+    module = cuda.load((tmp_path / "language.ptx").read_text())
+    wrong = []
+    for name in re.findall(r"^KERNEL\((\w+)\)", source.read_text(), re.MULTILINE):
+        words = np.arange(256, dtype=np.uint32)
+        pointer = cuda.upload(words)
+        arguments = ctypes.pointer(ctypes.pointer(pointer))
+        cuda.cuLaunchCooperativeKernel(cuda.function(module, name), 2, 1, 1, 128, 1, 1, 0, None, arguments)
+        if not (cuda.download(pointer, words) == 1).all():
+            wrong.append(name)
+    assert not wrong
