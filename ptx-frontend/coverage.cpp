@@ -19,8 +19,9 @@ std::string describeLists(const Row &row) {
         for (const Choice &choice : slot.choices)
             choices.push_back(choice.target > row.form->target ? fmt::format("{}@{}", choice.text, choice.target)
                                                                : std::string(choice.text));
-        if (llvm::join(choices, "|") != slot.name)
-            lists.push_back(fmt::format("{} = {}", code(slot.name), llvm::join(choices, " ")));
+        const std::string list = fmt::format("{} = {}", code(slot.name), llvm::join(choices, " "));
+        if (llvm::join(choices, "|") != slot.name && !llvm::is_contained(lists, list))
+            lists.push_back(list);
     }
     return llvm::join(lists, "; ");
 }

@@ -18,21 +18,15 @@ llvm::MDNode *describeLocation(llvm::IRBuilderBase &builder, const Statement &st
                                        llvm::ConstantAsMetadata::get(builder.getInt32(line))});
 }
 
-bool touchesMemory(const llvm::Instruction &instruction) {
-    const auto *slot = llvm::dyn_cast_or_null<llvm::AllocaInst>(llvm::getLoadStorePointerOperand(&instruction));
-    const bool isRegister = slot && slot->getAddressSpace() == GenericSpace;
-    return instruction.mayReadOrWriteMemory() && !isRegister;
-}
-
 bool mayRunUnguarded(const llvm::Instruction &instruction) {
-    return !touchesMemory(instruction) && llvm::isSafeToSpeculativelyExecute(&instruction);
+    return !instruction.mayReadOrWriteMemory() && llvm::isSafeToSpeculativelyExecute(&instruction);
 }
 
 } // namespace
 
 FunctionLowering::FunctionLowering(KernelLowering &kernel, const Function &source, llvm::IRBuilderBase &builder)
     : kernel(kernel), source(source), builder(builder), function(*kernel.functions.at(&source)),
-      body(parseBody(source, kernel.mnemonics)), entry(*newBlock()), exit(*newBlock()), registers(builder, entry) {}
+      body(parseBody(source, kernel.mnemonics)), entry(*newBlock()), exit(*newBlock()), registers(builder) {}
 
 llvm::BasicBlock *FunctionLowering::newBlock() { return llvm::BasicBlock::Create(builder.getContext(), "", &function); }
 
@@ -49,19 +43,20 @@ void FunctionLowering::lower() {
     for (uint32_t index = 0; index <= body.statements.size(); ++index) {
         if (llvm::BasicBlock *block = labelled.lookup(index))
             enter(block);
-        if (index < body.statements.size())
+        if (index < body.statements.size() && isFallingThrough)
             lowerStatement(body.statements[index]);
     }
     enter(&exit);
     returnResults(*this);
 
+    registers.resolve(function);
     llvm::EliminateUnreachableBlocks(function);
-    registers.promote();
 }
 
 // Blocks keep the order of the text.
 void FunctionLowering::enter(llvm::BasicBlock *block) {
-    builder.CreateBr(block);
+    if (std::exchange(isFallingThrough, true))
+        builder.CreateBr(block);
     if (block != &function.back())
         block->moveAfter(&function.back());
     builder.SetInsertPoint(block);
@@ -75,10 +70,7 @@ void FunctionLowering::lowerStatement(const Statement &statement) {
     }
     emit(statement);
     commitWrites();
-    if (builder.GetInsertBlock()->getTerminator()) {
-        builder.SetInsertPoint(newBlock());
-        registers.forgetAll();
-    }
+    isFallingThrough = !builder.GetInsertBlock()->getTerminator();
 }
 
 // The instruction is emitted in a block of its own. What it turns out to be decides how that block is joined.
@@ -133,7 +125,7 @@ void FunctionLowering::emit(const Statement &statement) {
 
     const auto annotate = [&](llvm::BasicBlock::iterator from, llvm::BasicBlock &block) {
         for (llvm::Instruction &instruction : llvm::make_range(from, block.end()))
-            if (touchesMemory(instruction))
+            if (instruction.mayReadOrWriteMemory())
                 instruction.setMetadata(locationMetadata, describeLocation(builder, statement, *source.unit));
     };
     annotate(previous ? std::next(previous->getIterator()) : first->begin(), *first);

@@ -3,16 +3,8 @@
 #pragma once
 
 #include "ptx-frontend/emitter.h"
+#include "ptx-frontend/lowering/register_file.h"
 #include "ptx-frontend/syntax/body.h"
-
-#include <llvm/ADT/DenseMap.h>
-#include <llvm/ADT/MapVector.h>
-
-namespace llvm {
-class AllocaInst;
-class BasicBlock;
-class Function;
-} // namespace llvm
 
 namespace microcuda::ptx {
 
@@ -24,29 +16,6 @@ struct KernelLowering {
     const Reach &reach;
     llvm::DenseMap<const Function *, llvm::Function *> functions;
     MnemonicCache mnemonics;
-};
-
-// A function's registers, as allocas. What the current straight line of code has written is remembered, so most
-// registers are never loaded and need no promotion.
-class RegisterFile {
-public:
-    RegisterFile(llvm::IRBuilderBase &builder, llvm::BasicBlock &entry) : builder(builder), entry(entry) {}
-
-    Value read(Register reg);
-    void write(Register reg, Value value);
-    // For where another path joins.
-    void forget(Register reg) { known.erase(reg.id); }
-    void forgetAll() { known.shrink_and_clear(); }
-    // Turns the allocas into SSA values, once the function is complete.
-    void promote();
-
-private:
-    llvm::AllocaInst *slotOf(Register reg);
-
-    llvm::IRBuilderBase &builder;
-    llvm::BasicBlock &entry;
-    llvm::MapVector<uint32_t, llvm::AllocaInst *> slots;
-    llvm::DenseMap<uint32_t, llvm::Value *> known;
 };
 
 class FunctionLowering {
@@ -84,6 +53,7 @@ private:
 
     llvm::DenseMap<uint32_t, llvm::BasicBlock *> labelled; // by the index of its first statement
     std::vector<std::pair<Register, Value>> pendingWrites;
+    bool isFallingThrough = true; // false between a jump and the next label, where nothing can run
 };
 
 } // namespace microcuda::ptx

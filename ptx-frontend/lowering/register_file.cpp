@@ -1,45 +1,55 @@
-#include "ptx-frontend/lowering/kernel_lowering.h"
+#include "ptx-frontend/lowering/register_file.h"
 
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
-#include <llvm/Transforms/Utils/PromoteMemToReg.h>
+#include <llvm/Transforms/Utils/SSAUpdater.h>
 
 namespace microcuda::ptx {
 
-llvm::AllocaInst *RegisterFile::slotOf(Register reg) {
-    llvm::AllocaInst *&slot = slots[reg.id];
-    if (!slot) {
-        // A register starts as zero: lanes that never set it must not poison a shuffle or a select.
-        llvm::IRBuilder<> atEntry(&entry, entry.begin());
-        slot = atEntry.CreateAlloca(irType(builder, reg.type));
-        atEntry.CreateStore(llvm::Constant::getNullValue(slot->getAllocatedType()), slot);
-    }
-    return slot;
-}
-
 Value RegisterFile::read(Register reg) {
-    llvm::Value *value = known.lookup(reg.id);
-    return {builder, value ? value : builder.CreateLoad(irType(builder, reg.type), slotOf(reg)), reg.type};
+    if (llvm::Value *value = known.lookup(reg.id))
+        return {builder, value, reg.type};
+    llvm::Value *placeholder = builder.CreateFreeze(llvm::PoisonValue::get(irType(builder, reg.type)));
+    histories[reg.id].placeholders.push_back(llvm::cast<llvm::Instruction>(placeholder));
+    return {builder, placeholder, reg.type};
 }
 
 void RegisterFile::write(Register reg, Value value) {
-    builder.CreateStore(value.ir(), slotOf(reg));
-    known[reg.id] = value.ir();
+    auto &writes = histories[reg.id].lastWrites;
+    if (writes.empty() || writes.back().first != builder.GetInsertBlock())
+        writes.emplace_back(builder.GetInsertBlock(), nullptr);
+    writes.back().second = known[reg.id] = value.ir();
 }
 
-void RegisterFile::promote() {
-    std::vector<llvm::AllocaInst *> loaded;
-    for (llvm::AllocaInst *slot : llvm::make_second_range(slots)) {
-        if (llvm::any_of(slot->users(), llvm::IsaPred<llvm::LoadInst>)) {
-            loaded.push_back(slot);
+void RegisterFile::resolve(llvm::Function &function) {
+    const llvm::DominatorTree dominators(function);
+    // What was written may itself be a placeholder, so none is replaced until all are resolved.
+    std::vector<std::pair<llvm::Instruction *, llvm::WeakTrackingVH>> resolved;
+    llvm::SSAUpdater updater;
+    for (const auto &[writes, placeholders] : llvm::make_second_range(histories)) {
+        if (placeholders.empty())
             continue;
+        // A register starts as zero: lanes that never set it must not poison a shuffle or a select.
+        llvm::Constant *zero = llvm::Constant::getNullValue(placeholders.front()->getType());
+        updater.Initialize(zero->getType(), "");
+        updater.AddAvailableValue(&function.getEntryBlock(), zero);
+        for (const auto &[block, value] : writes)
+            updater.AddAvailableValue(block, value);
+
+        for (llvm::Instruction *placeholder : placeholders) {
+            llvm::BasicBlock *block = placeholder->getParent();
+            if (writes.empty() || !dominators.isReachableFromEntry(block))
+                resolved.emplace_back(placeholder, zero);
+            else if (writes.size() == 1 && dominators.properlyDominates(writes.front().first, block))
+                resolved.emplace_back(placeholder, writes.front().second);
+            else
+                resolved.emplace_back(placeholder, updater.GetValueInMiddleOfBlock(block));
         }
-        while (!slot->use_empty())
-            slot->user_back()->eraseFromParent();
-        slot->eraseFromParent();
     }
-    llvm::DominatorTree dominators(*entry.getParent());
-    llvm::PromoteMemToReg(loaded, dominators);
+    for (const auto &[placeholder, value] : resolved) {
+        placeholder->replaceAllUsesWith(value);
+        placeholder->eraseFromParent();
+    }
 }
 
 } // namespace microcuda::ptx

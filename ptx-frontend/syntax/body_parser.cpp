@@ -17,6 +17,15 @@ using Kind = Operand::Kind;
 constexpr uint64_t maxBranchTargets = 1 << 20;
 constexpr uint64_t maxFrameBytes = uint64_t{1} << 30;
 
+// Before sm_20, f32 instructions flush subnormals without being told to.
+bool leavesOutFlush(const Match &match) {
+    const auto admitsFlush = [](const Slot &slot) {
+        return std::ranges::count(slot.choices, "ftz", &Choice::text) != 0;
+    };
+    return llvm::is_contained(match.types, f32) && !llvm::is_contained(match.modifiers, "ftz") &&
+           std::ranges::any_of(match.row->slots, admitsFlush);
+}
+
 // Writes down, on the first reading, what the rest of the program needs to know about a body.
 class Recorder {
 public:
@@ -252,7 +261,9 @@ private:
             spaced += lexer.take().text;
         if (!spaced.empty())
             spaced.insert(0, word.text);
-        const std::span<const Match> matches = mnemonics.find(spaced.empty() ? word.text : spaced, word.location);
+        std::span<const Match> matches = mnemonics.find(spaced.empty() ? word.text : spaced, word.location);
+        if (function.unit->target < 20 && leavesOutFlush(matches.front()))
+            matches = mnemonics.find(fmt::format("{}.ftz", matches.front().mnemonic), word.location);
         const std::string_view opcode = matches.front().row->opcode;
 
         statement.location = word.location;

@@ -18,8 +18,7 @@ APFloat realOf(Constant constant, const llvm::fltSemantics &format = APFloat::IE
     APFloat real = constant.kind == Kind::Single ? APFloat(APFloat::IEEEsingle(), llvm::APInt(32, constant.bits))
                                                  : APFloat(APFloat::IEEEdouble(), llvm::APInt(64, constant.bits));
     bool inexact = false;
-    if (&real.getSemantics() != &format) // a conversion would quieten a signalling NaN
-        real.convert(format, APFloat::rmNearestTiesToEven, &inexact);
+    real.convert(format, APFloat::rmNearestTiesToEven, &inexact);
     return real;
 }
 
@@ -126,11 +125,10 @@ Constant applyToIntegers(const Token &token, Constant a, Constant b) {
 
     if (op == "%")
         return {Kind::Signed, a.bits % b.bits};
-    if (op == "<<")
-        return {a.kind, b.bits < 64 ? a.bits << b.bits : 0};
+    if (op == "<<") // ptxas takes the count modulo 64
+        return {a.kind, a.bits << b.bits % 64};
     if (op == ">>")
-        return {a.kind, static_cast<uint64_t>((a.kind == Kind::Signed ? asSigned(a) : a.bits) >>
-                                              std::min<uint64_t>(b.bits, 64))};
+        return {a.kind, static_cast<uint64_t>((a.kind == Kind::Signed ? asSigned(a) : a.bits) >> b.bits % 64)};
     if (op == "&&" || op == "||")
         return fromTruth(op == "&&" ? a.bits != 0 && b.bits != 0 : (a.bits | b.bits) != 0);
     if (op == "^")
@@ -212,11 +210,10 @@ Constant parseConditional(Lexer &lexer, unsigned depth) {
 uint64_t Constant::bitsAs(Type type) const {
     if (type.isPredicate())
         return bits != 0 ? 1 : 0;
-    if (!isFloat())
+    // A 0f literal keeps its bits even as an f64, as it does in ptxas.
+    if (kind != Kind::Double || type.bits == 64)
         return bits;
-    return realOf(*this, type.bits == 64 ? APFloat::IEEEdouble() : APFloat::IEEEsingle())
-        .bitcastToAPInt()
-        .getZExtValue();
+    return realOf(*this, APFloat::IEEEsingle()).bitcastToAPInt().getZExtValue();
 }
 
 Constant parseConstant(Lexer &lexer) { return parseConditional(lexer, 0); }

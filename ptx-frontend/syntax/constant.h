@@ -13,7 +13,7 @@ struct Constant {
     uint64_t bits = 0;
 
     bool isFloat() const { return kind >= Kind::Single; }
-    // The bits that it has as `type`: a float is rounded to the type's width, and an integer is left to be cut.
+    // The bits that it has as `type`: a double is rounded to the type's width, and an integer is left to be cut.
     uint64_t bitsAs(Type type) const;
 };
 

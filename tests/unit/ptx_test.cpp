@@ -224,7 +224,7 @@ TEST(Constants, FollowTheManual) {
     EXPECT_EQ(valueOf("f32", "1.0 / 3.0"), 0x3eaaaaabU);
     EXPECT_EQ(valueOf("f32", "-.5e+1"), 0xc0a00000U);
     EXPECT_EQ(valueOf("f32", "0f7F800001"), 0x7f800001U);
-    EXPECT_EQ(valueOf("f64", "0f3F800000"), 0x3ff0000000000000U);
+    EXPECT_EQ(valueOf("f64", "0f3F800000"), 0x3f800000U);
 }
 
 TEST(Description, LaysOutParametersAndSharedMemory) {
@@ -324,6 +324,16 @@ TEST(Lowering, BranchesOnAGuardOnlyForSideEffects) {
     const std::string setUp = "ld.param.b32 r, [a]; setp.eq.b32 p, r, 0;";
     EXPECT_THAT(irOf(kernel(setUp + "@p add.s32 r, r, 1; st.b32 [d], r;")), Not(HasSubstr("br i1")));
     EXPECT_THAT(irOf(kernel(setUp + "@p ld.b32 r, [d]; st.b32 [d], r;")), HasSubstr("br i1"));
+}
+
+TEST(Lowering, FlushesSubnormalsForTheFirstTargets) {
+    const auto sum = [](const std::string &target, const std::string &add) {
+        return irOf(".version 2.3 .target " + target + R"( .entry k(.param .u64 a) {
+            .reg .f32 f; .reg .u64 d; ld.param.u64 d, [a]; ld.global.f32 f, [d];)" +
+                    add + " f, f, f; st.global.f32 [d], f; }");
+    };
+    EXPECT_EQ(sum("sm_13", "add.f32"), sum("sm_20", "add.ftz.f32"));
+    EXPECT_NE(sum("sm_13", "add.f32"), sum("sm_20", "add.f32"));
 }
 
 TEST(Lowering, SaysWhereAnAccessIs) {

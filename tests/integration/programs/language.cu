@@ -105,8 +105,8 @@ KERNEL(locks_and_atomics) {
     atomicAdd(&halfSum, __half(1));
     atomicAdd(&brainSum, __nv_bfloat16(1));
     everyone.arrive_and_wait();
-    words[self()] = guarded == 512 && byte.load() == 0 && largest.load() == 255 && float(halfSum) == 256 &&
-                    float(brainSum) == 256;
+    words[self()] =
+        guarded == 512 && byte.load() == 0 && largest.load() == 255 && float(halfSum) == 256 && float(brainSum) == 256;
 }
 
 struct Shape {
