@@ -22,7 +22,7 @@ def suites(build, full):
     yield "api", ["api/run.py", *library, *patience], {}
     yield "isa", ["isa/run.py", *library, *patience], uncached
     yield "arithmetic", ["isa/run.py", *library, *patience, "--cases", HERE / "arithmetic"], uncached
-    yield "memory-corners", ["isa/run.py", *library, *patience, "--cases", HERE / "isa/memory_corners"], uncached
+    yield "memory", ["isa/run.py", *library, *patience, "--cases", HERE / "memory"], uncached
     yield "texture", ["texture/run.py", *library, *patience], {}
     yield "texture-corners", ["texture/run.py", *library, *patience, "--cases", HERE / "texture/corner_cases"], {}
     yield "ffmpeg", ["ffmpeg/run.py", *library], {}

@@ -1,4 +1,4 @@
-"""Corners of operands, memory, calls and warp collectives, for `run.py --cases memory_corners`.
+"""Corners of operands, memory, calls and warp collectives, for `isa/run.py --cases memory`.
 
 Recorded on an H100 with driver 580.178.04. Two forms are not here, because the hardware departs from the manual and we
 follow the manual: ptxas does not pad an inner list of an initialiser that is too short, and `st.f32` of a .b64
