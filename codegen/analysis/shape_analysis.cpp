@@ -43,6 +43,8 @@ void ShapeAnalysis::findInvariant(const Instruction &instruction) {
         return;
     constexpr unsigned dear = 1000;
     Invariant invariant = {effectiveOpcode(instruction) == Instruction::Freeze ? 0U : 1U, false};
+    if (instruction.isIntDivRem() || instruction.getOpcode() == Instruction::FDiv)
+        invariant.cost = dear;
     for (const Value *operand : instruction.operands()) {
         if (!isa<Constant>(operand) && !invariants.contains(operand))
             return;

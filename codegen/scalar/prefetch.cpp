@@ -70,7 +70,7 @@ private:
             return evaluate(loop ? phi->getIncomingValueForBlock(loop->getLoopPreheader()) : phi->getIncomingValue(0),
                             depth);
         }
-        if (!isFixedLoad(&original) && (original.mayReadFromMemory() || !isSafeToSpeculativelyExecute(&original)))
+        if (!isFixedLoad(&original) && original.mayReadFromMemory())
             return {};
         ArgumentSet arguments;
         SmallVector<Value *> operands;
@@ -81,13 +81,16 @@ private:
             operands.push_back(result.value);
             arguments |= result.arguments;
         }
+        if (Value *simpler = simplifyInstructionWithOperands(&original, operands, original.getDataLayout()))
+            return {simpler, arguments};
+        if (!isFixedLoad(&original) && !isSafeToSpeculativelyExecute(&original))
+            return {};
         Instruction *clone = original.clone();
         clone->dropPoisonGeneratingAnnotations();
         for (auto [use, operand] : zip(clone->operands(), operands))
             use.set(operand);
         clone->insertBefore(function.getEntryBlock().getTerminator()->getIterator());
-        Value *simpler = simplifyInstruction(clone, function.getDataLayout());
-        return {simpler ? simpler : clone, arguments};
+        return {clone, arguments};
     }
 
     Function &function;

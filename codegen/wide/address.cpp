@@ -11,6 +11,16 @@ Value *Address::pointer(Lanes &lanes, Value *number, int64_t offset) const {
     return offsetBy(lanes, base, displacement + offset);
 }
 
+Value *Address::harmlessPointer(Lanes &lanes, Value *base, Value *activeLanes, int64_t offset) const {
+    // Where the displacement is small enough to leave in, accesses that share the base also share the choice.
+    static_assert(Lanes::scratchBytes <= McFrameMargin);
+    const bool isSmall = displacement >= 0 && displacement < Lanes::scratchBytes - maxRecordBytes;
+    Value *idle = ConstantInt::getSigned(base->getType(), isSmall ? 0 : -displacement);
+    if (!window)
+        idle = lanes.CreateAdd(lanes.CreatePtrToInt(lanes.scratch(0), base->getType()), idle);
+    return pointer(lanes, lanes.CreateSelect(lanes.CreateIsNull(activeLanes), idle, base), offset);
+}
+
 std::optional<Address::Guess> Address::guess(Lanes &lanes) const {
     const std::optional<Shape::Index> &index = value.shape.index;
     if (!likely.isPlain() || (index && (index->scale <= 0 || value.shape.group < likely.group)))

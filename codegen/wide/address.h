@@ -5,6 +5,9 @@
 
 namespace microcuda::codegen {
 
+// The most bytes that each lane moves in one access, all its fields together.
+constexpr unsigned maxRecordBytes = Lanes::scratchBytes / McWarpSize;
+
 struct Address {
     Wide value;
     int64_t displacement;
@@ -15,6 +18,10 @@ struct Address {
 
     // The pointer for one lane's `number`, which may also be a vector of them.
     Value *pointer(Lanes &lanes, Value *number, int64_t offset = 0) const;
+
+    // For a group of lanes that may have no active one, and whose `base` then means nothing: a pointer from which
+    // the bytes at `offset` can be read in either case, and in a window also written back.
+    Value *harmlessPointer(Lanes &lanes, Value *base, Value *activeLanes, int64_t offset = 0) const;
 
     // This address with its likely shape, and the condition under which all 32 lanes do have that.
     struct Guess;

@@ -103,7 +103,8 @@ private:
 
     bool idleLanesAreHarmless() const {
         const auto [least, most] = std::ranges::minmax(shape.offsets);
-        return address.window && shape.wraps.empty() && most - least + size * fields <= McFrameMargin;
+        return address.window && shape.wraps.empty() &&
+               static_cast<uint64_t>(most) - least + size * fields <= McFrameMargin - Lanes::scratchBytes;
     }
 
     // A guess is worth its check if the lanes would then lie close together.
@@ -151,14 +152,12 @@ private:
         cover(first + count / 2, count / 2, mayHaveGaps);
     }
 
-    // With `mayBeIdle`, the piece's group may have no active lane, and then its base means nothing.
     Value *pointerTo(const Piece &piece, bool mayBeIdle) {
         const unsigned group = piece.firstLane / shape.group;
         Value *base = address.value.parts[group];
-        if (mayBeIdle && shape.groups() > 1) {
-            Value *isIdle = lanes.CreateIsNull(lanes.lanesFrom(mask, group * shape.group, shape.group));
-            base = lanes.CreateSelect(isIdle, ConstantInt::getSigned(base->getType(), -address.displacement), base);
-        }
+        if (mayBeIdle && shape.groups() > 1 && !Lanes::isFull(mask))
+            return address.harmlessPointer(lanes, base, lanes.lanesFrom(mask, group * shape.group, shape.group),
+                                           piece.offset);
         return address.pointer(lanes, base, piece.offset);
     }
 
@@ -266,10 +265,10 @@ Wide widenUniformLoad(Lanes &lanes, LoadInst &load, const Address &address, cons
     Wide result = {shape, withoutPointers(load.getType(), load.getDataLayout())};
     fenceBefore(lanes, load.getOrdering());
     for (unsigned first = 0; first < McWarpSize; first += shape.group) {
-        Value *pointer = address.pointer(lanes, lanes.baseOf(address.value, first));
-        if (shape.groups() > 1 && !Lanes::isFull(mask))
-            pointer = lanes.CreateSelect(lanes.CreateIsNull(lanes.lanesFrom(mask, first, shape.group)),
-                                         lanes.scratch(0), pointer);
+        Value *base = lanes.baseOf(address.value, first);
+        Value *pointer = shape.groups() > 1 && !Lanes::isFull(mask)
+                             ? address.harmlessPointer(lanes, base, lanes.lanesFrom(mask, first, shape.group))
+                             : address.pointer(lanes, base);
         LoadInst *scalar = lanes.CreateAlignedLoad(result.type, pointer, load.getAlign());
         scalar->copyMetadata(load, LLVMContext::MD_invariant_load);
         if (load.isAtomic())

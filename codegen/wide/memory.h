@@ -5,9 +5,6 @@
 
 namespace microcuda::codegen {
 
-// The most bytes that each lane moves in one access, all its fields together.
-constexpr unsigned maxRecordBytes = Lanes::scratchBytes / McWarpSize;
-
 // A load whose lanes agree on the address, within each group of `shape`.
 Wide widenUniformLoad(Lanes &lanes, LoadInst &load, const Address &address, const Shape &shape, Value *mask);
 
