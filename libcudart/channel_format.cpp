@@ -82,7 +82,7 @@ cudaChannelFormatDesc toRuntime(TexelFormat texel) {
 }
 
 CUDA_ARRAY3D_DESCRIPTOR describe(CUarray array) {
-    CUDA_ARRAY3D_DESCRIPTOR descriptor{};
+    CUDA_ARRAY3D_DESCRIPTOR descriptor{}; // NOLINT(bugprone-invalid-enum-default-initialization)
     check(cuArray3DGetDescriptor(&descriptor, array));
     return descriptor;
 }

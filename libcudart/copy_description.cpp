@@ -74,7 +74,7 @@ void storeEnd(auto fields, const CopyEnd &end, CUmemorytype place, cudaExtent ex
 CopyEnd loadEnd(auto fields) {
     const auto &[type, array, host, device, pitch, height, x, y, z] = fields;
     if (type == CU_MEMORYTYPE_ARRAY)
-        return {.array = std::bit_cast<cudaArray_t>(array), .position = {x, y, z}};
+        return {.array = asHandle<cudaArray_t>(array), .position = {x, y, z}};
     void *pointer = type == CU_MEMORYTYPE_HOST ? const_cast<void *>(host) : toPointer(device);
     return {.memory = {pointer, pitch, 0, height}, .position = {x, y, z}};
 }
@@ -97,6 +97,7 @@ CopyEnd CopyEnd::inArray(cudaArray_const_t array, size_t x, size_t y) {
 
 CUDA_MEMCPY3D describeCopy(const CopyEnd &to, const CopyEnd &from, cudaExtent extent, cudaMemcpyKind kind) {
     const Direction direction = directionOf(kind);
+    // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization)
     CUDA_MEMCPY3D copy{.WidthInBytes = extent.width, .Height = extent.height, .Depth = extent.depth};
     storeEnd(sourceOf(copy), from, direction.from, extent);
     storeEnd(destinationOf(copy), to, direction.to, extent);

@@ -19,7 +19,7 @@ To convert(From value) {
         if constexpr (std::is_pointer_v<To> && Complete<ToObject> && Complete<FromObject>)
             static_assert(sizeof(ToObject) == sizeof(FromObject), // NOLINT(bugprone-sizeof-expression)
                           "the two APIs' types differ: this function needs a body");
-        return std::bit_cast<To>(value);
+        return std::bit_cast<To>(value); // NOLINT(bugprone-bitwise-pointer-cast): also casts enums and addresses
     }
 }
 

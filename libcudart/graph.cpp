@@ -94,7 +94,7 @@ void cudaGraphAddMemcpyNodeFromSymbol(cudaGraphNode_t *node, cudaGraph_t graph, 
 }
 
 void cudaGraphMemcpyNodeGetParams(cudaGraphNode_t node, cudaMemcpy3DParms *params) {
-    CUDA_MEMCPY3D copy{};
+    CUDA_MEMCPY3D copy{}; // NOLINT(bugprone-invalid-enum-default-initialization)
     check(cuGraphMemcpyNodeGetParams(node, &copy));
     required(params) = toRuntime(copy);
 }

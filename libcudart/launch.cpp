@@ -126,7 +126,7 @@ cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *sharedMe
 // A stub asks once, ignores a failure and passes the answer only to __cudaLaunchKernel. Answering with the stub's own
 // address lets every launch report why its image does not load.
 cudaError_t __cudaGetKernel(cudaKernel_t *kernel, const void *stub) {
-    *kernel = std::bit_cast<cudaKernel_t>(stub);
+    *kernel = asHandle<cudaKernel_t>(stub);
     return cudaSuccess;
 }
 

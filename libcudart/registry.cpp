@@ -156,9 +156,9 @@ CUfunction functionOf(const void *entry) {
         check(cuKernelGetFunction(&function, kernelOf(*symbol)));
         return function;
     }
-    const CUresult result = cuKernelGetFunction(&function, std::bit_cast<CUkernel>(entry));
+    const CUresult result = cuKernelGetFunction(&function, asHandle<CUkernel>(entry));
     if (result == CUDA_ERROR_INVALID_HANDLE)
-        return std::bit_cast<CUfunction>(entry);
+        return asHandle<CUfunction>(entry);
     check(result);
     return function;
 }

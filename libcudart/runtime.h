@@ -41,8 +41,15 @@ T &required(T *pointer) {
 
 inline CUdeviceptr toAddress(const void *pointer) { return std::bit_cast<CUdeviceptr>(pointer); }
 inline void *toPointer(CUdeviceptr address) { return std::bit_cast<void *>(address); }
-inline CUarray toDriver(cudaArray_const_t array) { return std::bit_cast<CUarray>(array); }
-inline CUmipmappedArray toDriver(cudaMipmappedArray_const_t array) { return std::bit_cast<CUmipmappedArray>(array); }
+
+// The two APIs point to the same objects under different types.
+template <class Handle>
+Handle asHandle(const void *pointer) {
+    return static_cast<Handle>(const_cast<void *>(pointer));
+}
+
+inline CUarray toDriver(cudaArray_const_t array) { return asHandle<CUarray>(array); }
+inline CUmipmappedArray toDriver(cudaMipmappedArray_const_t array) { return asHandle<CUmipmappedArray>(array); }
 
 // Where work goes when the call names no stream or, for an asynchronous twin, the stream that it names.
 struct Ordering {
