@@ -3,6 +3,7 @@
 //  - A call at which threads meet is the first instruction of a block that has one predecessor.
 //  - Each `ret` has one predecessor, so that lanes which exit early are not seen to join the others.
 //  - There is no getelementptr; addresses are integer arithmetic.
+//  - Each load and store moves a power of two of whole bytes.
 //  - An aggregate is used only by the extractvalue instructions that directly follow it.
 #include "codegen/analysis/meetings.h"
 #include "codegen/ir.h"
@@ -20,6 +21,27 @@ void expandAddress(GetElementPtrInst &element) {
     Value *offset = emitGEPOffset(&builder, element.getDataLayout(), &element, /*NoAssumptions=*/true);
     Value *start = builder.CreatePtrToInt(element.getPointerOperand(), offset->getType());
     replace(&element, builder.CreateIntToPtr(builder.CreateAdd(start, offset), element.getType()));
+}
+
+// A predicate saved across a call, or a piece of a variable that SROA cut out.
+void splitOddAccess(Instruction &access) {
+    auto *type = dyn_cast<IntegerType>(getLoadStoreType(&access));
+    if (!type || type->getBitWidth() == 8 || type->isPowerOf2ByteWidth())
+        return;
+    IRBuilder<> builder(&access);
+    IntegerType *whole = builder.getIntNTy(alignTo(type->getBitWidth(), 8));
+    Value *value =
+        isa<StoreInst>(access) ? builder.CreateZExt(access.getOperand(0), whole) : ConstantInt::get(whole, 0);
+    for (unsigned shift = 0; shift < whole->getBitWidth(); shift += 8) {
+        Value *address = offsetBy(builder, *addressOperand(access), shift / 8);
+        if (isa<StoreInst>(access)) {
+            builder.CreateStore(builder.CreateTrunc(builder.CreateLShr(value, shift), builder.getInt8Ty()), address);
+        } else {
+            Value *byte = builder.CreateZExt(builder.CreateLoad(builder.getInt8Ty(), address), whole);
+            value = builder.CreateOr(value, builder.CreateShl(byte, shift));
+        }
+    }
+    replace(&access, builder.CreateTrunc(value, type));
 }
 
 void separateReturns(BasicBlock &block) {
@@ -74,6 +96,9 @@ private:
 void normalise(Kernel &kernel) {
     Function &function = *kernel.function;
     AggregateSplitter().run(function);
+    for (Instruction *instruction : instructionsOf(function))
+        if (isa<LoadInst, StoreInst>(instruction))
+            splitOddAccess(*instruction);
     for (Instruction *instruction : instructionsOf(function)) {
         if (auto *element = dyn_cast<GetElementPtrInst>(instruction))
             expandAddress(*element);

@@ -77,14 +77,16 @@ SHUFFLES = {
 
 RECURSION = """
 .func (.param .b32 result) fold(.param .b32 depth, .param .b32 seed) {
-  .reg .b32 %d, %s, %t; .reg .pred %p;
+  .reg .b32 %d, %s, %t; .reg .pred %p, %odd;
   ld.param.b32 %d, [depth]; ld.param.b32 %s, [seed];
   setp.eq.u32 %p, %d, 0;
   @%p bra DONE;
+  add.u32 %t, %s, %d; and.b32 %t, %t, 1; setp.ne.u32 %odd, %t, 0;
   sub.u32 %t, %d, 1;
   { .param .b32 a; .param .b32 b; .param .b32 r; st.param.b32 [a], %t; st.param.b32 [b], %s;
     call (r), fold, (a, b); ld.param.b32 %t, [r]; }
   mad.lo.u32 %s, %t, 3, %d;
+  @%odd not.b32 %s, %s;
 DONE:
   st.param.b32 [result], %s;
   ret;
@@ -93,7 +95,7 @@ DONE:
 
 
 def fold(depth, seed):
-    return seed if depth == 0 else fold(depth - 1, seed) * 3 + depth
+    return seed if depth == 0 else (fold(depth - 1, seed) * 3 + depth) ^ -((seed + depth) & 1)
 
 
 class Undefined(Exception):
@@ -137,7 +139,7 @@ class Kernel:
         # Each kernel draws on a few features, so that the simple ones also appear alone.
         basic = [self.compute] * 4 + [self.load, self.load, self.store, self.store, self.widen, self.choose]
         extra = [self.exchange, self.count, self.shuffle, self.vote, self.subwarp, self.local, self.atomic]
-        extra += [self.leave, self.wrap, self.record, self.lock, self.recurse]
+        extra += [self.leave, self.wrap, self.record, self.lock, self.recurse, self.walk, self.clamp]
         self.simple = basic + self.random.sample(extra, self.random.randrange(4)) * 2
         self.nested = [self.branch] * 3 + [self.loop] * 2 + [self.tangle] * (self.random.random() < 0.2)
         self.bias = self.random.choice([0.0, 0.5, 1.0])  # how often a condition is uniform
@@ -263,6 +265,26 @@ class Kernel:
             f"ld.global.u{bits} {target}, [%w+{start * size}];",
             target,
             lambda t: int(table[start + view(t[a])]),
+        )
+
+    def walk(self):
+        """A loop that does little but gather, for a number of trips that varies."""
+        target, at, head = self.register(), self.low_bits(self.index(), 4095), self.name("L")
+        left = self.low_bits(self.source(), 7)
+        self.label(head)
+        self.assign(
+            f"mad.wide.u32 %w, {at}, 4, %in; ld.global.u16 {at}, [%w];", at, lambda t: int(self.table[t[at]]) & 0xFFFF
+        )
+        self.operate("sub.u32", left, left, 1)
+        self.jump(head, self.compare("ge", left, 0, "s32"))
+        self.operate("xor.b32", target, target, at)
+
+    def clamp(self):
+        """An index that is consecutive except at an edge."""
+        target, how = self.register(), self.random.choice(["min.u32", "rem.u32"])
+        at = self.temporary(how, self.index(), self.temporary("add.u32", "%n", self.random.choice([1, 40, 9000])))
+        self.assign(
+            f"mad.wide.u32 %w, {at}, 4, %in; ld.global.u32 {target}, [%w];", target, lambda t: int(self.table[t[at]])
         )
 
     def wrap(self):
