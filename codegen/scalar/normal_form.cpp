@@ -26,7 +26,7 @@ void expandAddress(GetElementPtrInst &element) {
 // A predicate saved across a call, or a piece of a variable that SROA cut out.
 void splitOddAccess(Instruction &access) {
     auto *type = dyn_cast<IntegerType>(getLoadStoreType(&access));
-    if (!type || type->getBitWidth() == 8 || type->isPowerOf2ByteWidth())
+    if (!type || (type->getBitWidth() >= 8 && isPowerOf2_32(type->getBitWidth())))
         return;
     IRBuilder<> builder(&access);
     IntegerType *whole = builder.getIntNTy(alignTo(type->getBitWidth(), 8));
