@@ -116,8 +116,10 @@ bool Regions::update(ArrayRef<BasicBlock *> divergentBranches) {
             if (missesPartners(parting))
                 splitAt(branch);
         }
-        // Lanes that can only run on and exit are no reason to split.
-        const auto matters = [&](const BasicBlock *block) { return leadsToEntry(block); };
+        // Lanes that can run on and exit without meeting any others are no reason to split.
+        const auto matters = [&](const BasicBlock *block) {
+            return leadsToEntry(block) || collectivesAhead.lookup(block) != 0;
+        };
         for (const Parting &parting : flow.partingsAt(branch, loopsThatMatter, matters))
             if (any_of(parting.apart, [&](const BasicBlock *block) { return isEntry(block); }))
                 splitAt(branch);

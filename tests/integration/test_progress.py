@@ -52,8 +52,8 @@ class Scenarios:
         assert out[256:].tolist() == [values[t // 32 * 32 + 1] for t in range(256)]
 
     def a_lock_contended_within_a_warp(self):
-        self.launch("lock_in_warp", zeros(1), total := zeros(1), grid=4, block=80)
-        assert total[0] == 4 * sum(range(80))
+        self.launch("lock_in_warp", zeros(1), totals := zeros(2), grid=4, block=80)
+        assert totals.tolist() == [4 * sum(range(80)), 4 * (64 * 32 + 16 * 16)]
 
     def retry_loops_between_barriers(self):
         self.launch("retries_between_barriers", out := zeros(4), block=100)

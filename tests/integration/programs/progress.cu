@@ -71,6 +71,9 @@ KERNEL lock_in_warp(unsigned *lock, unsigned *total) {
     *(volatile unsigned *)total += threadIdx.x;
     __threadfence();
     atomicExch(lock, 0);
+    // Lanes get here one by one, and must wait for one another.
+    const unsigned present = __ballot_sync(~0u, true);
+    atomicAdd(total + 1, __popc(present));
 }
 
 KERNEL retries_between_barriers(unsigned *out) {
