@@ -65,9 +65,11 @@ void trim(uint64_t budget) {
             entries.push_back({{status.st_mtim.tv_sec, status.st_mtim.tv_nsec}, uint64_t(status.st_size), path});
     std::ranges::sort(entries, std::greater(), &Entry::used);
     uint64_t total = 0;
-    for (const Entry &entry : entries)
-        if ((total += entry.size) > budget)
+    for (const Entry &entry : entries) {
+        total += entry.size;
+        if (total > budget)
             unlink(entry.path.c_str());
+    }
 }
 
 // Listing the folder is slow, so writers draw lots for it: on average it happens once for each thirty-second of the

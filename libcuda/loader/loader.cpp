@@ -144,7 +144,7 @@ std::string Linker::complete() const {
     return container;
 }
 
-const ApiProfile &apiProfile() noexcept {
+const ApiProfile &apiProfile() {
     static const ApiProfile &profile = sealedManifest() ? sealedManifest()->profile.api : *new ApiProfile;
     return profile;
 }

@@ -36,7 +36,7 @@ private:
     std::vector<std::string> names, images;
 };
 
-// The configured pack's profile. It is empty in open mode and if the pack is unreadable. Does not throw.
-const ApiProfile &apiProfile() noexcept;
+// The configured pack's profile. It is empty in open mode and if the pack is unreadable.
+const ApiProfile &apiProfile();
 
 } // namespace microcuda::loader

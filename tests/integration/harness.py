@@ -2,7 +2,7 @@
 
 import ctypes
 import os
-import shutil
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -124,12 +124,34 @@ def _bytes(value):
 
 
 class SealedDriver:
-    """`Driver.run` through a pack built from the PTX alone, so with no knowledge of the block shape."""
+    """`Driver.run` through a pack built from the PTX alone, so with no knowledge of the block shape. A process has
+    one pack for life, so each run is a child's."""
+
+    CHILD = """
+        import pathlib, pickle, sys
+        from harness import CudaError, Driver
+        file = pathlib.Path(sys.argv[1])
+        ptx, kernel, arguments, shape = pickle.loads(file.read_bytes())
+        try:
+            Driver().run(ptx, kernel, *arguments, **shape)
+            file.write_bytes(pickle.dumps((0, arguments)))
+        except CudaError as error:
+            file.write_bytes(pickle.dumps((error.code, arguments)))
+    """
 
     def run(self, ptx, kernel, *arguments, **shape):
         with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            (folder / "module.ptx").write_text(ptx)
-            microcuda("pack", "build", folder / "module.ptx", "-o", folder / "microcuda-pack", "--target", "host")
-            # A copy is another instance of the library, and takes the pack beside it.
-            Driver(shutil.copy(LIBRARY, folder)).run(ptx, kernel, *arguments, **shape)
+            module, pack, exchange = (Path(name, file) for file in ("module.ptx", "pack", "exchange"))
+            module.write_text(ptx)
+            microcuda("pack", "build", module, "-o", pack, "--target", "host")
+            values = [a.copy() if isinstance(a, np.ndarray) else _bytes(a) for a in arguments]
+            exchange.write_bytes(pickle.dumps((ptx, kernel, values, shape)))
+            child = python(self.CHILD, exchange, env={"MICROCUDA_PACK": pack})
+            code, results = pickle.loads(exchange.read_bytes())
+        print(child.stdout, end="")
+        print(child.stderr, end="", file=sys.stderr)
+        if code:
+            raise CudaError("the sealed run", code)
+        for argument, result in zip(arguments, results, strict=True):
+            if isinstance(argument, np.ndarray):
+                argument[...] = result
