@@ -5,6 +5,7 @@ set(api_sources
     api/copy.cpp
     api/device.cpp
     api/dispatch.cpp
+    api/error_log.cpp
     api/errors.cpp
     api/function.cpp
     api/graph.cpp

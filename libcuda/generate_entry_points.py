@@ -122,17 +122,13 @@ def boundary(exports: list[Export], defined: set[str], cuda_header: str) -> Iter
 
 def coverage(exports: list[Export], defined: set[str], cuda_header: str) -> Iterator[str]:
     """The functions of each section of cuda.h, by whether their newest revision is defined."""
-    sections = {
-        name: title.strip()
-        for title, text in re.findall(r"\\defgroup CUDA_\w+ ([^\n]*)(.*?)(?=\\defgroup|\Z)", cuda_header, re.S)[::-1]
-        for name in re.findall(
-            r"CUresult CUDAAPI\s+(cu[A-Za-z0-9]+)", text.split("#if defined(__CUDA_API_VERSION_I")[0]
-        )
-    }
+    sections: dict[str, str] = {}
+    for title, text in re.findall(r"\\defgroup CUDA_\w+ ([^\n]*)(.*?)@}", cuda_header, re.S):
+        sections |= dict.fromkeys(re.findall(r"CUresult\s+(?:CUDAAPI\s+)?(cu[A-Za-z0-9]+)", text), title.strip())
     newest = {export.name: export.revision for export in exports}
     families: dict[str, list[str]] = {}
     for name in newest:
-        families.setdefault(sections.get(name, "Declared elsewhere or superseded"), []).append(name)
+        families.setdefault(sections.get(name, "OpenGL, EGL, VDPAU, profiler and others"), []).append(name)
     working = {name for name, revision in newest.items() if revision in defined}
 
     yield "# Driver API coverage\n"

@@ -39,6 +39,11 @@ void copyRow(Stream &stream, const End &to, const End &from, size_t bytes, Block
 
 } // namespace
 
+ENTRY(cuDeviceGetTexture1DLinearMaxWidth, size_t &width, CUarray_format format, unsigned channels, Device /*device*/) {
+    (void)checkedFormat(format, channels);
+    width = device::attribute(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH);
+}
+
 ENTRY(cuArray3DCreate_v2, Context &context, CUarray &handle, const CUDA_ARRAY3D_DESCRIPTOR &descriptor) {
     rejectIfUnsafe();
     handle = Array::create(context, descriptor)->handle();

@@ -226,6 +226,10 @@ ENTRY(cuCtxWaitEvent, CUcontext handle, Event &event) {
     context.holdStreamsFor(event.marker());
 }
 
+// These mark a range for a profiler. As with NVIDIA's driver, they succeed when none is attached.
+ENTRY(cuProfilerStart, Context & /*context*/) {}
+ENTRY(cuProfilerStop, Context & /*context*/) {}
+
 // Peers are on different devices.
 ENTRY(cuCtxEnablePeerAccess, Context & /*context*/, CUcontext peer, unsigned flags) {
     (void)Context::get(peer);

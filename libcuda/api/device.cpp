@@ -14,6 +14,9 @@ void copyTruncated(std::string_view text, char *buffer, int size) {
     buffer[text.copy(buffer, size - 1)] = '\0';
 }
 
+// The only notification is of a memory budget, which this device does not have.
+struct Subscription final : ObjectOf<Subscription, CUasyncCallbackHandle, CUDA_ERROR_INVALID_VALUE> {};
+
 // The calls that relate two devices need two.
 void rejectPair() { reject(CUDA_ERROR_INVALID_DEVICE); }
 
@@ -87,6 +90,14 @@ ENTRY(cuDeviceGetHostAtomicCapabilities, unsigned *capabilities, const CUatomicO
                 CU_ATOMIC_CAPABILITY_SIGNED | CU_ATOMIC_CAPABILITY_UNSIGNED | CU_ATOMIC_CAPABILITY_REDUCTION |
                     CU_ATOMIC_CAPABILITY_SCALAR_32 | CU_ATOMIC_CAPABILITY_SCALAR_64);
 }
+
+ENTRY(cuDeviceRegisterAsyncNotification, Device /*device*/, CUasyncCallback callback, void * /*data*/,
+      CUasyncCallbackHandle &handle) {
+    require(callback);
+    handle = Subscription::create()->handle();
+}
+
+ENTRY(cuDeviceUnregisterAsyncNotification, Device /*device*/, Subscription &subscription) { subscription.destroy(); }
 
 ENTRY(cuDeviceCanAccessPeer, int &canAccess, Device /*device*/, Device /*peer*/) { canAccess = 0; }
 

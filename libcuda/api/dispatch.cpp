@@ -1,6 +1,7 @@
 #include "libcuda/api/dispatch.h"
 
 #include "libcuda/api/entry.h"
+#include "libcuda/api/error_log.h"
 #include "libcuda/loader/loader.h"
 #include "support/error.h"
 #include "support/log.h"
@@ -73,7 +74,7 @@ CUresult admit(const EntryPoint &entry) noexcept {
 
 CUresult Stub::decline(const EntryPoint &entry) const noexcept {
     if (!stateOf(entry).wasDeclined.exchange(true))
-        log(LogLevel::Error, fmt::format("{} {}", entry.symbol, reason));
+        reportError(fmt::format("{} {}", entry.symbol, reason));
     return result;
 }
 
@@ -96,14 +97,14 @@ CUresult Call::failure() const {
     } catch (const Rejection &rejection) {
         return rejection.code;
     } catch (const Error &error) {
-        log(LogLevel::Error, error.what());
+        reportError(error.what());
         return static_cast<CUresult>(error.code);
     } catch (const std::bad_alloc &) {
         return CUDA_ERROR_OUT_OF_MEMORY;
     } catch (const std::length_error &) {
         return CUDA_ERROR_OUT_OF_MEMORY;
     } catch (const std::exception &error) {
-        log(LogLevel::Error, fmt::format("{} failed unexpectedly: {}", entry.symbol, error.what()));
+        reportError(fmt::format("{} failed unexpectedly: {}", entry.symbol, error.what()));
         return CUDA_ERROR_UNKNOWN;
     }
     // Anything else is the host's own, such as the unwinding of a cancelled thread, and goes on.

@@ -186,9 +186,12 @@ ENTRY(cuGraphInstantiate_v2, GraphLock lock, Context &context, CUgraphExec &hand
 
 ENTRY(cuGraphUpload, Executable & /*executable*/, Stream &stream) { rejectIfCapturing(stream); }
 
-ENTRY(cuGraphLaunch, GraphLock, Executable &executable, Stream &stream) {
+ENTRY(cuGraphLaunch, Executable &executable, Stream &stream) {
+    std::unique_lock guard(graphMutex());
     rejectIfCapturing(stream);
     executable.launch(stream);
+    guard.unlock();
+    stream.pace(executable.size());
 }
 
 ENTRY(cuGraphExecDestroy, GraphLock, Executable &executable) { executable.destroy(); }

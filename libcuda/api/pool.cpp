@@ -71,7 +71,6 @@ ENTRY(cuMemPoolSetAccess, Pool &pool, const CUmemAccessDesc *accesses, size_t co
         pool.setAccess(access);
 }
 
-// The memory is usable at once, which is earlier than the stream's order requires.
 ENTRY(cuMemAllocFromPoolAsync, CUdeviceptr &address, size_t bytes, Pool &pool, Stream &stream) {
     if (bytes == 0) {
         address = 0;
@@ -81,7 +80,7 @@ ENTRY(cuMemAllocFromPoolAsync, CUdeviceptr &address, size_t bytes, Pool &pool, S
         address = memory->description.dptr;
     } else {
         rejectIfUnsafe();
-        address = pool.allocate(bytes);
+        address = pool.allocate(bytes, stream);
     }
 }
 

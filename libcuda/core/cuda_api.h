@@ -7,6 +7,10 @@
 
 #include <cstddef>
 
+// From cudaProfiler.h, which not every installation has.
+extern "C" [[gnu::visibility("default")]] CUresult cuProfilerStart();
+extern "C" [[gnu::visibility("default")]] CUresult cuProfilerStop();
+
 namespace microcuda {
 
 // A result code that says all there is to say. Unlike an Error, it prints nothing: programs probe the API and expect

@@ -32,6 +32,7 @@ public:
     Executable(Plan plan, uint64_t flags);
 
     void launch(Stream &stream);
+    size_t size() const { return stepsBySource.size(); }
 
     // Rejects a node that was not part of the instantiation.
     Plan::Step &stepFor(const Node &node);

@@ -68,7 +68,7 @@ void enqueue(Stream &stream, Work &&work) {
     if (isCapturing(stream))
         addToCapture(stream, std::forward<Work>(work));
     else
-        stream.append(work.command());
+        stream.run(work.command(), /*waits=*/false);
 }
 
 } // namespace microcuda

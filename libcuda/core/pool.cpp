@@ -2,8 +2,8 @@
 
 #include "libcuda/core/device.h"
 #include "libcuda/core/stream.h"
+#include "libcuda/cpu/transfer.h"
 
-#include <cstring>
 #include <set>
 #include <utility>
 
@@ -84,33 +84,39 @@ void Pool::releaseExcess() {
     if (!pools().hasExcess)
         return;
     const std::scoped_lock guard(pools().mutex);
-    pools().hasExcess = false;
-    for (const std::shared_ptr<Pool> &pool : std::exchange(pools().withExcess, {})) {
+    std::erase_if(pools().withExcess, [](const std::shared_ptr<Pool> &pool) {
         uint64_t threshold = 0;
         pool->getAttribute(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &threshold);
-        pool->trimTo(threshold);
-    }
+        return pool->trimTo(threshold);
+    });
+    pools().hasExcess = !pools().withExcess.empty();
 }
 
-CUdeviceptr Pool::allocate(size_t bytes) {
+// A block that another stream may still use is worth waiting for only when there is no other memory.
+std::optional<Pool::Spare> Pool::takeSpare(size_t bytes, const Stream &stream) {
+    const bool isShort = bytes > Charge::available();
+    for (auto next = spare.lower_bound(bytes); next != spare.end() && (isShort || next->first / 2 <= bytes); ++next)
+        if (isShort || next->second.stream == stream.id || cpu::isDone(next->second.lastUse))
+            return std::move(spare.extract(next).mapped());
+    return std::nullopt;
+}
+
+CUdeviceptr Pool::allocate(size_t bytes, Stream &stream) {
     if (bytes > Charge::available())
         trimTo(0);
-    std::shared_ptr<DeviceMemory> block;
     std::unique_lock guard(mutex);
     require(properties.maxSize == 0 || bytes <= cpu::roundUp(properties.maxSize, size_t{32} << 20) - used.current,
             CUDA_ERROR_OUT_OF_MEMORY);
-    const auto fitting = spare.lower_bound(bytes);
-    const bool isReused = fitting != spare.end() && fitting->first / 2 <= bytes;
-    if (isReused) {
-        block = std::move(spare.extract(fitting).mapped());
-    } else {
-        block = std::make_shared<DeviceMemory>(bytes);
-        reserved.add(bytes);
-    }
+    const std::optional<Spare> reused = takeSpare(bytes, stream);
+    const std::shared_ptr<DeviceMemory> block = reused ? reused->block : std::make_shared<DeviceMemory>(bytes);
+    reserved.add(reused ? 0 : bytes);
     used.add(bytes);
     guard.unlock();
-    if (isReused)
-        std::memset(block->data(), 0, bytes);
+    if (reused) {
+        const cpu::CommandPtr clear = cpu::fillCommand({.start = block->data(), .owner = block}, 0, {.width = bytes});
+        clear->follow(reused->lastUse);
+        stream.append(clear);
+    }
 
     using enum Allocation::Residence;
     const auto pinned = properties.location.type == CU_MEM_LOCATION_TYPE_DEVICE ? Device : Host;
@@ -123,31 +129,25 @@ CUdeviceptr Pool::allocate(size_t bytes) {
 }
 
 void Pool::free(const Allocation &allocation, Stream *stream) {
-    {
-        const std::scoped_lock guard(mutex);
-        used.current -= allocation.size;
-    }
-    auto release = [pool = shared(), block = std::static_pointer_cast<DeviceMemory>(allocation.backing)] {
-        pool->keep(block);
-    };
-    if (stream)
-        stream->append(cpu::briefCommand(std::move(release)));
-    else
-        release();
-}
-
-void Pool::keep(std::shared_ptr<DeviceMemory> block) {
+    const auto block = std::static_pointer_cast<DeviceMemory>(allocation.backing);
+    Spare freed{.block = block, .lastUse = stream ? stream->fence() : nullptr, .stream = stream ? stream->id : 0};
     const std::scoped_lock guard(pools().mutex, mutex);
-    const size_t bytes = block->size();
-    spare.emplace(bytes, std::move(block));
+    used.current -= allocation.size;
+    spare.emplace(block->size(), std::move(freed));
     pools().withExcess.insert(shared());
     pools().hasExcess = true;
 }
 
-void Pool::trimTo(uint64_t bytes) {
+bool Pool::trimTo(uint64_t bytes) {
     const std::scoped_lock guard(mutex);
-    while (!spare.empty() && reserved.current - spare.begin()->first >= bytes)
-        reserved.current -= spare.extract(spare.begin()).key();
+    bool isHeldUp = false;
+    for (auto next = spare.begin(); next != spare.end() && reserved.current - next->first >= bytes;) {
+        const bool isFree = cpu::isDone(next->second.lastUse);
+        isHeldUp = isHeldUp || !isFree;
+        reserved.current -= isFree ? next->first : 0;
+        next = isFree ? spare.erase(next) : std::next(next);
+    }
+    return !isHeldUp;
 }
 
 void Pool::getAttribute(CUmemPool_attribute attribute, void *value) {

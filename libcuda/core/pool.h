@@ -4,9 +4,11 @@
 
 #include "libcuda/core/memory.h"
 #include "libcuda/core/object.h"
+#include "libcuda/cpu/command.h"
 
 #include <map>
 #include <mutex>
+#include <optional>
 
 namespace microcuda {
 
@@ -30,10 +32,12 @@ public:
     // Trims every pool to its release threshold.
     static void releaseExcess();
 
-    CUdeviceptr allocate(size_t bytes);
+    // The memory is the caller's, and zero, from this point in the stream.
+    CUdeviceptr allocate(size_t bytes, Stream &stream);
     // The block becomes reusable in the stream's order, or at once if there is no stream.
     void free(const Allocation &allocation, Stream *stream);
-    void trimTo(uint64_t bytes);
+    // False if blocks that are still in use keep the pool larger than that.
+    bool trimTo(uint64_t bytes);
 
     void getAttribute(CUmemPool_attribute attribute, void *value);
     void setAttribute(CUmemPool_attribute attribute, const void *value);
@@ -44,12 +48,18 @@ public:
     bool isDefault = false;
 
 private:
+    struct Spare {
+        std::shared_ptr<DeviceMemory> block;
+        cpu::CommandPtr lastUse;
+        uint64_t stream; // in whose order it was freed
+    };
+
     void onRetire() override;
-    void keep(std::shared_ptr<DeviceMemory> block);
+    std::optional<Spare> takeSpare(size_t bytes, const Stream &stream);
     bool isAt(CUmemLocation location) const;
 
     std::mutex mutex;
-    std::multimap<size_t, std::shared_ptr<DeviceMemory>> spare;
+    std::multimap<size_t, Spare> spare;
     Watermark used, reserved;
     uint64_t releaseThreshold = 0;
     std::map<CUmemPool_attribute, int> reusePolicies;

@@ -3,6 +3,7 @@
 #include "libcuda/core/capture.h"
 #include "libcuda/core/device.h"
 #include "libcuda/core/pool.h"
+#include "libcuda/cpu/host_threads.h"
 #include "libcuda/cpu/workers.h"
 
 #include <utility>
@@ -48,10 +49,25 @@ void Stream::run(const cpu::CommandPtr &command, bool waits) {
     if (waits)
         rejectInHostFunction();
     append(command);
-    if (!waits)
+    if (!waits) {
+        pace();
         return;
+    }
     cpu::waitFor(command);
     afterSynchronizing();
+}
+
+void Stream::pace(size_t commands) {
+    constexpr size_t commandsBetweenMilestones = 8192;
+    // Racing threads may lose a count, which costs less than making it exact.
+    const size_t count = sinceMilestone.load(std::memory_order_relaxed) + commands;
+    sinceMilestone.store(count < commandsBetweenMilestones ? count : 0, std::memory_order_relaxed);
+    if (count < commandsBetweenMilestones || cpu::isHostFunctionThread())
+        return;
+    lock.lock();
+    const cpu::CommandPtr previous = std::exchange(milestone, last);
+    lock.unlock();
+    cpu::waitFor(previous);
 }
 
 void Stream::holdFor(const cpu::CommandPtr &command) {

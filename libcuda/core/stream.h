@@ -27,6 +27,10 @@ public:
     // Makes later work wait for `command`, which is already submitted or null.
     void holdFor(const cpu::CommandPtr &command);
 
+    // Notes that `commands` more were queued, and waits if the program has run far ahead, as it would on a GPU whose
+    // queue is full. Otherwise a loop of launches could fill the host's memory.
+    void pace(size_t commands = 1);
+
     // The last command if it is unfinished, or else null.
     cpu::CommandPtr pending();
     // What a command appended now would wait for, or null.
@@ -54,6 +58,8 @@ private:
 
     cpu::SpinLock lock;
     cpu::CommandPtr last;
+    cpu::CommandPtr milestone; // what was last when pace() last looked
+    std::atomic<size_t> sinceMilestone = 0;
     std::atomic<bool> hasLast = false;
     std::atomic<bool> destroyed = false;
 };

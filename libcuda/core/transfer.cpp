@@ -137,7 +137,7 @@ void transfer(Stream &stream, Copy copy, Blocking blocking) {
     bool waits = copy.to.memory == Memory::Pageable || (blocking == Blocking::Yes && (touchesHost || isForced));
     // The caller may reuse a pageable source on return. With nothing in the way, the copy itself is the cheapest cure.
     if (!waits && copy.from.memory == Memory::Pageable) {
-        waits = !stream.fence();
+        waits = !stream.fence() || !cpu::hasRoomForSnapshot(copy.extent);
         if (!waits)
             copy.from.region = cpu::snapshotOf(copy.from.region, copy.extent);
     }

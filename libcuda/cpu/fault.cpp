@@ -2,6 +2,8 @@
 
 #include "support/log.h"
 
+#include <pthread.h>
+
 #include <array>
 #include <csetjmp>
 #include <csignal>
@@ -46,8 +48,9 @@ struct Escape {
     const void *address;
 };
 
-// Initial-exec, because the general model may allocate on a thread's first access, which a handler must not do.
-[[gnu::tls_model("initial-exec")]] thread_local Escape *currentEscape = nullptr;
+// Not thread_local, whose first use on a thread may allocate, which a signal handler must not do.
+pthread_key_t escapeKey;
+Escape *currentEscape() { return static_cast<Escape *>(pthread_getspecific(escapeKey)); }
 
 constexpr std::array caughtSignals = {SIGSEGV, SIGBUS, SIGILL, SIGFPE};
 std::array<struct sigaction, NSIG> hostActions;
@@ -77,13 +80,13 @@ void passOn(int signal, siginfo_t *info, void *context) {
 }
 
 void handleFault(int signal, siginfo_t *info, void *context) {
-    if (!currentEscape || info->si_code <= 0) {
+    if (!currentEscape() || info->si_code <= 0) {
         passOn(signal, info, context);
         return;
     }
     if (signal == SIGILL || signal == SIGFPE)
         abandonKernel(ErrorCode::LaunchFailed, "ran an instruction that this processor refused");
-    currentEscape->address = info->si_addr;
+    currentEscape()->address = info->si_addr;
     abandonKernel(ErrorCode::IllegalAddress, nullptr);
 }
 
@@ -106,6 +109,8 @@ void raiseFault(ErrorCode code, std::string_view message) {
 void installFaultHandlers() {
     static std::once_flag once;
     std::call_once(once, [] {
+        if (pthread_key_create(&escapeKey, nullptr) != 0)
+            fail(ErrorCode::OperatingSystem, "the process has no thread-specific keys left");
         struct sigaction action{};
         action.sa_sigaction = handleFault;
         // SA_NODEFER leaves no mask to restore after the jump, which spares every run a system call.
@@ -120,9 +125,9 @@ void installFaultHandlers() {
 void runGuarded(std::string_view kernel, void (*body)(void *), void *argument) {
     const DeviceFloatingPoint mode;
     Escape escape; // NOLINT(cppcoreguidelines-pro-type-member-init): written before each read, and large
-    currentEscape = &escape;
+    pthread_setspecific(escapeKey, &escape);
     const bool completed = completes(escape, body, argument);
-    currentEscape = nullptr;
+    pthread_setspecific(escapeKey, nullptr);
     if (completed)
         return;
     raiseFault(escape.code, escape.cause ? fmt::format("kernel {} {}", kernel, escape.cause)
@@ -132,9 +137,9 @@ void runGuarded(std::string_view kernel, void (*body)(void *), void *argument) {
 }
 
 void abandonKernel(ErrorCode code, const char *cause) {
-    currentEscape->code = code;
-    currentEscape->cause = cause;
-    siglongjmp(currentEscape->target, 1);
+    currentEscape()->code = code;
+    currentEscape()->cause = cause;
+    siglongjmp(currentEscape()->target, 1);
 }
 
 } // namespace microcuda::cpu

@@ -15,6 +15,17 @@ namespace {
 // About as much as one core moves in the time that it takes to involve another.
 constexpr size_t pieceBytes = size_t{128} << 10;
 
+std::atomic<size_t> snapshotBytes = 0;
+
+struct Snapshot {
+    explicit Snapshot(size_t bytes) : storage(bytes), bytes(bytes) { snapshotBytes += bytes; }
+    Snapshot(const Snapshot &) = delete;
+    ~Snapshot() { snapshotBytes -= bytes; }
+
+    const Storage storage;
+    const size_t bytes;
+};
+
 bool isPacked(const Region &region, Extent extent) {
     return (extent.height == 1 || region.pitch == extent.width) &&
            (extent.depth == 1 || region.slicePitch == extent.width * extent.height);
@@ -99,10 +110,14 @@ CommandPtr fillCommand(Region to, uint32_t pattern, Extent extent) {
     return commandFor({.to = std::move(to), .pattern = pattern, .extent = extent});
 }
 
+bool hasRoomForSnapshot(Extent extent) { return snapshotBytes + extent.bytes() <= size_t{256} << 20; }
+
 Region snapshotOf(const Region &from, Extent extent) {
-    const auto storage = std::make_shared<Storage>(extent.bytes());
-    Region packed{
-        .start = storage->data(), .pitch = extent.width, .slicePitch = extent.width * extent.height, .owner = storage};
+    const auto snapshot = std::make_shared<Snapshot>(extent.bytes());
+    Region packed{.start = snapshot->storage.data(),
+                  .pitch = extent.width,
+                  .slicePitch = extent.width * extent.height,
+                  .owner = snapshot};
     Transfer{.to = packed, .from = from, .extent = extent}.move(0, extent.bytes());
     return packed;
 }

@@ -32,5 +32,7 @@ CommandPtr fillCommand(Region to, uint32_t pattern, Extent extent);
 
 // A packed copy of a box, made now.
 Region snapshotOf(const Region &from, Extent extent);
+// Whether the snapshots that exist, and one of this size, stay within a modest bound.
+bool hasRoomForSnapshot(Extent extent);
 
 } // namespace microcuda::cpu

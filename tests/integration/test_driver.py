@@ -91,6 +91,40 @@ def test_what_is_not_supported_says_so_once():
     ]
 
 
+def test_the_error_log_holds_what_was_printed(cuda):
+    position, text, heard, listener = ctypes.c_uint(), ctypes.create_string_buffer(1000), [], c_void_p()
+    callback = ctypes.CFUNCTYPE(None, c_void_p, ctypes.c_int, ctypes.c_char_p, c_size_t)(
+        lambda *given: heard.append(given[2])
+    )
+    cuda.cuLogsCurrent(byref(position), 0)
+    cuda.cuLogsRegisterCallback(callback, None, byref(listener))
+    assert cuda.lib.cuModuleLoad(byref(c_void_p()), b"/absent.ptx") == 301
+    cuda.cuLogsUnregisterCallback(listener)
+    assert cuda.lib.cuLogsDumpToMemory(byref(position), text, byref(c_size_t(4)), 0) == INVALID_VALUE
+    assert len(heard) == 1 and b"/absent.ptx" in heard[0]
+    for expected in (heard[0] + b"\n", b""):
+        cuda.cuLogsDumpToMemory(byref(position), text, byref(c_size_t(1000)), 0)
+        assert text.value == expected
+
+
+def test_running_ahead_of_a_stream_takes_bounded_memory():
+    client("""
+        import threading
+        stream, pointer, places = new_stream(), c_uint64(), set()
+        cuda.cuStreamWaitValue32_v2(stream, flag, 1, 0)
+        for _ in range(100):
+            cuda.cuMemAllocAsync(byref(pointer), c_size_t(2 << 20), stream)
+            cuda.cuMemFreeAsync(pointer, stream)
+            places.add(pointer.value)
+        assert len(places) == 1
+
+        threading.Timer(1, lambda: setattr(word, "value", 1)).start()
+        for _ in range(20_000):
+            cuda.cuStreamWriteValue32_v2(stream, flag, 2, 0)
+        assert word.value == 2
+        """)
+
+
 def test_tracing():
     result = client("cuda.lib.cuModuleGetFunction(None, None, b'a\\nb')", env={"MICROCUDA_LOG": "trace"})
     lines = result.stderr.splitlines()
