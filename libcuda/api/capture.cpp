@@ -64,9 +64,6 @@ ENTRY(cuStreamUpdateCaptureDependencies, GraphLock lock, Stream &stream, const C
     cuStreamUpdateCaptureDependencies_v2Body(lock, stream, nodes, nullptr, count, flags);
 }
 
-ENTRY(cuThreadExchangeStreamCaptureMode, CUstreamCaptureMode &mode) {
-    require(mode <= CU_STREAM_CAPTURE_MODE_RELAXED);
-    std::swap(mode, ThreadState::get().captureMode);
-}
+ENTRY(cuThreadExchangeStreamCaptureMode, CUstreamCaptureMode &mode) { std::swap(mode, ThreadState::get().captureMode); }
 
 } // namespace microcuda::api

@@ -22,7 +22,7 @@ std::shared_ptr<Kind> getNonNull(typename Kind::Handle handle) {
 
 // The occupancy calls also take a CUkernel.
 std::shared_ptr<Function> functionToFit(CUfunction handle) {
-    return Function::named(handle, &Context::current().usable());
+    return Function::named(handle, Context::current().usable());
 }
 
 void checkCacheConfig(CUfunc_cache config) { require(config <= CU_FUNC_CACHE_PREFER_EQUAL); }

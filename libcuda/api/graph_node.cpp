@@ -13,16 +13,15 @@ namespace {
 // There are three revisions of the structure. The later two may name a CUkernel and its context in place of a function.
 template <class Parameters>
 KernelLaunch kernelFrom(const Parameters &given) {
-    CUfunction handle = given.func;
-    Context *context = nullptr;
-    if constexpr (requires { given.kern; }) {
-        handle = handle ? handle : reinterpret_cast<CUfunction>(given.kern);
-        context = given.ctx && !given.func ? &Context::named(given.ctx).usable() : nullptr;
-    }
+    std::shared_ptr<Function> function = Function::find(given.func);
+    if constexpr (requires { given.kern; })
+        if (!given.func)
+            function = Kernel::get(given.kern)->functionIn(Context::named(given.ctx).usable());
+    require(function, CUDA_ERROR_INVALID_HANDLE);
     const LaunchShape shape{{given.gridDimX, given.gridDimY, given.gridDimZ},
                             {given.blockDimX, given.blockDimY, given.blockDimZ},
                             given.sharedMemBytes};
-    return {Function::named(handle, context), shape, given.kernelParams, given.extra};
+    return {std::move(function), shape, given.kernelParams, given.extra};
 }
 
 // A program may change the arguments through the pointers that it gets.
@@ -30,13 +29,19 @@ template <class Parameters>
 void describeKernel(Node &node, Parameters &described) {
     KernelLaunch &launch = node.as<KernelLaunch>();
     const Function &function = *launch.function;
-    node.argumentPointers.clear();
+    std::vector<void *> &pointers = node.argumentPointers;
+    const std::span<std::byte> arguments = launch.parameters.bytes();
+    node.argumentBytes = arguments.size();
+    pointers.clear();
     for (const Parameter &parameter : function.description.parameters)
-        node.argumentPointers.push_back(launch.parameters.bytes().data() + parameter.offset);
+        pointers.push_back(&arguments[parameter.offset]);
+    if (launch.wasPacked)
+        pointers = {CU_LAUNCH_PARAM_BUFFER_POINTER, arguments.data(), CU_LAUNCH_PARAM_BUFFER_SIZE, &node.argumentBytes,
+                    CU_LAUNCH_PARAM_END};
 
     const auto &[grid, block, sharedBytes] = launch.shape;
-    described = {function.handle(),           grid[0], grid[1], grid[2], block[0], block[1], block[2], sharedBytes,
-                 node.argumentPointers.data()};
+    described = {function.handle(), grid[0], grid[1], grid[2], block[0], block[1], block[2], sharedBytes};
+    (launch.wasPacked ? described.extra : described.kernelParams) = pointers.empty() ? nullptr : pointers.data();
     if constexpr (requires { described.kern; }) {
         described.kern = function.kernel ? function.kernel->handle() : nullptr;
         described.ctx = function.context->handle();

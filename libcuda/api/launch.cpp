@@ -11,7 +11,7 @@ constexpr size_t mostStagedBytes = 32764;
 
 void launch(Stream &stream, CUfunction handle, LaunchShape shape, void **pointers, void **extra,
             LaunchAttributes attributes = {}) {
-    std::shared_ptr<Function> function = Function::named(handle, stream.context);
+    std::shared_ptr<Function> function = Function::named(handle, *stream.context);
     require(function->context == stream.context, CUDA_ERROR_INVALID_HANDLE);
     invalidatingOnFailure(stream, [&] {
         enqueue(stream, KernelLaunch(std::move(function), shape, pointers, extra, std::move(attributes)));
@@ -47,7 +47,7 @@ ENTRY(cuLaunchCooperativeKernelMultiDevice, Call call, const CUDA_LAUNCH_PARAMS 
                             CUDA_COOPERATIVE_LAUNCH_MULTI_DEVICE_NO_POST_LAUNCH_SYNC);
     require(devices == 1);
     const std::shared_ptr<Stream> stream = call.stream(only.hStream);
-    require(stream->role == Stream::Role::Created);
+    require(stream->role == Stream::Role::Created, CUDA_ERROR_INVALID_HANDLE);
     cuLaunchCooperativeKernelBody(only.function, only.gridDimX, only.gridDimY, only.gridDimZ, only.blockDimX,
                                   only.blockDimY, only.blockDimZ, only.sharedMemBytes, *stream, only.kernelParams);
 }

@@ -51,8 +51,8 @@ struct Pages {
     std::span<PageAdvice> advice;
 };
 
-CUmemLocation checked(CUmemLocation location) {
-    device::checkLocation(location, CUDA_ERROR_INVALID_DEVICE);
+CUmemLocation checked(CUmemLocation location, CUresult noSuchDevice = CUDA_ERROR_INVALID_VALUE) {
+    device::checkLocation(location, noSuchDevice);
     return {.type = location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT ? CU_MEM_LOCATION_TYPE_HOST_NUMA
                                                                             : location.type};
 }
@@ -94,6 +94,7 @@ int rangeAttribute(const Pages &pages, CUmem_range_attribute attribute) {
 
 ENTRY(cuMemAdvise_v2, Context & /*context*/, CUdeviceptr start, size_t bytes, CUmem_advise advice,
       CUmemLocation location) {
+    device::checkLocation({.type = location.type}); // even for advice that ignores the location
     const Pages pages(start, bytes);
     switch (advice) {
     case CU_MEM_ADVISE_SET_READ_MOSTLY:
@@ -120,7 +121,7 @@ ENTRY(cuMemAdvise, Context &context, CUdeviceptr start, size_t bytes, CUmem_advi
 ENTRY(cuMemPrefetchAsync_v2, CUdeviceptr start, size_t bytes, CUmemLocation location, unsigned flags, Stream &stream) {
     require(flags == 0);
     rejectIfCapturing(stream);
-    Pages(start, bytes).set(&PageAdvice::lastPrefetch, checked(location));
+    Pages(start, bytes).set(&PageAdvice::lastPrefetch, checked(location, CUDA_ERROR_INVALID_DEVICE));
 }
 
 ENTRY(cuMemPrefetchAsync, CUdeviceptr start, size_t bytes, CUdevice device, Stream &stream) {

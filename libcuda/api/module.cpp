@@ -68,7 +68,7 @@ ENTRY(cuModuleGetLoadingMode, CUmoduleLoadingMode &mode) {
 }
 
 ENTRY(cuModuleLoad, Context &context, CUmodule &handle, const char *path) {
-    require(path);
+    require(path && *path != 0);
     handle = Module::create(context, loader::loadImageFile(path))->handle();
 }
 
@@ -86,10 +86,10 @@ ENTRY(cuModuleLoadFatBinary, Context &context, CUmodule &handle, const void *ima
     cuModuleLoadDataBody(context, handle, image);
 }
 
-// Queued launches keep the module's code and variables alive, so there is nothing to wait for.
 ENTRY(cuModuleUnload, Module &module) {
     rejectIfUnsafe();
     require(module.library.expired(), CUDA_ERROR_NOT_PERMITTED);
+    module.context->synchronize();
     module.destroy();
 }
 
@@ -128,6 +128,7 @@ ENTRY(cuLibraryLoadFromFile, CUlibrary &handle, const char *path, const CUjit_op
     handle = loadLibrary({count, keys, values}, {options, optionCount}, [&] { return loader::loadImageFile(path); });
 }
 
+// Queued launches keep the code and the variables alive, so there is nothing to wait for.
 ENTRY(cuLibraryUnload, Library &library) { library.destroy(); }
 
 ENTRY(cuLibraryGetKernel, CUkernel &handle, Library &library, std::string_view name) {

@@ -41,6 +41,7 @@ public:
     std::vector<Link> dependencies, dependents; // in the order in which the edges were added
     CUgraphNode original = nullptr;             // of which this is a clone
     std::vector<void *> argumentPointers;       // what cuGraphKernelNodeGetParams hands out
+    size_t argumentBytes = 0;
 
 private:
     void onRetire() override;

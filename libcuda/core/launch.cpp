@@ -69,7 +69,8 @@ KernelLaunch::KernelLaunch(std::shared_ptr<Function> function, LaunchShape shape
                            LaunchAttributes attributes)
     : function(std::move(function)), shape(checkedShape(*this->function, shape)),
       parameters(this->function->description.parameterBytes) {
-    if (extra && readPacked(parameters.bytes(), extra))
+    wasPacked = extra && readPacked(parameters.bytes(), extra);
+    if (wasPacked)
         require(!pointers);
     else
         readPointers(parameters.bytes(), this->function->description, pointers);
@@ -113,6 +114,7 @@ cpu::CommandPtr KernelLaunch::command() const {
         .residentBlocks = variant.entry == KernelVariant::Entry::StepWarp ? residentBlocks() : 0,
         .isCooperative = attributes.isCooperative(),
         .context = &context.services,
+        .wasBrief = &function->wasBrief,
         .owner = function,
     });
 }

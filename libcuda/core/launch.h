@@ -25,6 +25,7 @@ struct KernelLaunch {
     std::shared_ptr<Function> function;
     LaunchShape shape;
     cpu::ParameterBlock parameters;
+    bool wasPacked = false; // whether they came in `extra`
     LaunchAttributes attributes;
 
 private:

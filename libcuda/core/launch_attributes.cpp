@@ -85,7 +85,7 @@ CUlaunchAttributeValue LaunchAttributes::valueOf(CUlaunchAttributeID id) const {
         return found->value;
     CUlaunchAttributeValue initial{};
     if (id == CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY)
-        initial.syncPolicy = CU_SYNC_POLICY_AUTO;
+        initial.priority = -1; // the first word, and no policy that has a name
     return initial;
 }
 

@@ -156,11 +156,11 @@ Function::Function(std::shared_ptr<Module> module, size_t index, std::shared_ptr
       description(this->module->description().kernels[index]), kernel(std::move(kernel)),
       native(Override::find(*this->module->code, description)) {}
 
-std::shared_ptr<Function> Function::named(CUfunction handle, Context *context) {
+std::shared_ptr<Function> Function::named(CUfunction handle, Context &context) {
     if (std::shared_ptr<Function> function = find(handle))
         return function;
     const std::shared_ptr<Kernel> kernel = Kernel::get(reinterpret_cast<CUkernel>(handle));
-    return kernel->functionIn(context ? *context : Context::current().usable());
+    return kernel->functionIn(context);
 }
 
 int Function::attribute(CUfunction_attribute which) const {

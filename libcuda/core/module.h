@@ -76,8 +76,8 @@ class Function final : public ObjectOf<Function, CUfunction> {
 public:
     Function(std::shared_ptr<Module> module, size_t index, std::shared_ptr<Kernel> kernel);
 
-    // A launch may name a CUkernel, which stands for its function in `context`, or in the current one if that is null.
-    static std::shared_ptr<Function> named(CUfunction handle, Context *context);
+    // A launch may name a CUkernel, which stands for its function in `context`.
+    static std::shared_ptr<Function> named(CUfunction handle, Context &context);
 
     int attribute(CUfunction_attribute which) const;
     uint32_t maxThreads() const;
@@ -93,6 +93,7 @@ public:
     const std::shared_ptr<Kernel> kernel;         // null unless the module is a library's
     const std::shared_ptr<const Override> native; // runs in the kernel's place, if there is one
     FunctionSettings settings;
+    std::atomic<bool> wasBrief = false; // its latest launch
 
     // What the calls that cuLaunchKernel superseded have set.
     struct Staged {

@@ -65,12 +65,13 @@ AllocationPtr checkedTarget(const CUstreamBatchMemOpParams &operation) {
     require(isWait || type == CU_STREAM_MEM_OP_WRITE_VALUE_32 || type == CU_STREAM_MEM_OP_WRITE_VALUE_64);
     const auto &access = operation.waitValue; // a write has the same layout
     require(!isWait || (access.flags & CU_STREAM_WAIT_VALUE_FLUSH) == 0, CUDA_ERROR_NOT_SUPPORTED);
-    requireFlags(access.flags,
-                 isWait ? unsigned{CU_STREAM_WAIT_VALUE_NOR} : unsigned{CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER});
+    requireFlags(access.flags, isWait ? CU_STREAM_WAIT_VALUE_NOR : 0);
     const size_t bytes = type == CU_STREAM_MEM_OP_WAIT_VALUE_32 || type == CU_STREAM_MEM_OP_WRITE_VALUE_32 ? 4 : 8;
     require(access.address % bytes == 0);
-    return checkedRange(access.address, bytes,
-                        isWait ? CU_MEM_ACCESS_FLAGS_PROT_READ : CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
+    AllocationPtr target = checkedRange(access.address, bytes,
+                                        isWait ? CU_MEM_ACCESS_FLAGS_PROT_READ : CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
+    require(target->residence != Allocation::Residence::Managed);
+    return target;
 }
 
 } // namespace
@@ -85,7 +86,7 @@ cpu::CommandPtr HostCall::command() const {
 
 ValueOperations::ValueOperations(Context &context, std::span<const CUstreamBatchMemOpParams> operations)
     : context(&context) {
-    require(operations.data() && !operations.empty() && operations.size() <= mostValueOperations);
+    require((operations.data() || operations.empty()) && operations.size() <= mostValueOperations);
     this->operations.assign(operations.begin(), operations.end());
     for (const CUstreamBatchMemOpParams &operation : operations)
         targets.push_back(checkedTarget(operation));

@@ -133,7 +133,8 @@ private:
 // A kernel whose blocks run to completion, a range at a time.
 class BlocksJob final : public RangeJob {
 public:
-    explicit BlocksJob(Grid &&grid) : RangeJob(volume(grid.launch.grid), grid.launch.grid.x), kernel(std::move(grid)) {}
+    explicit BlocksJob(Grid &&grid)
+        : RangeJob(volume(grid.launch.grid), grid.launch.grid.x, grid.wasBrief), kernel(std::move(grid)) {}
 
 private:
     void run(uint64_t first, uint64_t end) noexcept override {

@@ -40,7 +40,8 @@ struct Grid {
     uint32_t residentBlocks; // how many blocks the device holds at once
     bool isCooperative;
     ContextServices *context;
-    std::shared_ptr<const void> owner; // keeps the code, the module's data and `context` alive
+    std::atomic<bool> *wasBrief;       // see RangeJob
+    std::shared_ptr<const void> owner; // keeps the code, the module's data and those two alive
 };
 
 CommandPtr kernelCommand(Grid &&grid);

@@ -22,6 +22,8 @@ constexpr uint64_t workerSpin = 100'000;
 constexpr uint64_t waiterSpin = 100'000;
 constexpr uint64_t helperSpin = 2'000'000; // having worked on the lane, a waiter expects more from it
 constexpr long standInNap = 500'000;
+constexpr uint64_t headStart = 1'000; // for the thread that made a job ready, which often runs it next
+constexpr uint64_t briefJob = 25'000; // sharing less work than this among 16 cores was slower than not sharing it
 
 constexpr unsigned napsBeforeSleep = 20;
 constexpr unsigned pollsBetweenYields = 64;
@@ -67,6 +69,7 @@ public:
     }
 
     void post(JobPtr job) {
+        job->opensAt = nanoseconds() + headStart;
         {
             const std::scoped_lock guard(lock);
             insert(std::move(job), /*last=*/false);
@@ -91,6 +94,10 @@ public:
 
 private:
     static constexpr const void *anyLane = nullptr;
+    static constexpr uint64_t never = UINT64_MAX;
+
+    static bool hasCome(uint64_t time) { return time == 0 || (time != never && nanoseconds() >= time); }
+    bool hasOpenJob() const { return hasCome(opensAt.load(std::memory_order_relaxed)); }
 
     // Both need the lock.
     void insert(JobPtr job, bool last) {
@@ -104,6 +111,10 @@ private:
     void recount() {
         const auto isUnattended = [](const JobPtr &job) { return job->attendants == 0; };
         unattended.store(std::ranges::any_of(queue, isUnattended), std::memory_order_relaxed);
+        uint64_t earliest = never;
+        for (const JobPtr &job : queue)
+            earliest = std::min(earliest, job->opensAt);
+        opensAt.store(earliest, std::memory_order_relaxed);
         queued.store(queue.size());
     }
 
@@ -114,17 +125,19 @@ private:
         unsigned seatsLeft = 0;
         {
             const std::scoped_lock guard(lock);
-            const auto found =
-                std::ranges::find_if(queue, [&](const JobPtr &job) { return lane == anyLane || job->lane == lane; });
+            const auto found = std::ranges::find_if(queue, [&](const JobPtr &job) {
+                return (lane == anyLane || job->lane == lane) && (job->attendants == 0 || hasCome(job->opensAt));
+            });
             if (found == queue.end())
                 return nullptr;
             job = *found;
-            ++job->attendants;
+            const bool staysAlone = job->attendants++ == 0 && job->isBrief && job->freeSeats > 1;
+            job->opensAt = staysAlone ? nanoseconds() + briefJob : 0;
             if (--job->freeSeats == 0)
                 queue.erase(found);
             recount();
             for (const JobPtr &other : queue)
-                seatsLeft += other->freeSeats;
+                seatsLeft += other->opensAt != 0 ? 1 : other->freeSeats; // one can watch it, and call the rest
         }
         if (seatsLeft != 0)
             summon(seatsLeft);
@@ -194,21 +207,22 @@ private:
     }
 
     [[noreturn]] void regular(unsigned index) {
-        const auto hasWork = [&] { return queued.load() != 0; };
+
         while (true) {
             while (const JobPtr job = takeSeat(anyLane))
                 attend(job, [] { return false; });
 
             // Later workers look less often, so that a run of small jobs goes to the first and the rest fall asleep.
             spinning.fetch_add(1);
-            const bool found = spinUntil(hasWork, workerSpin, std::min(1 + (4 * (index - 1)), 64U));
+            const bool found =
+                spinUntil([&] { return hasOpenJob(); }, workerSpin, std::min(1 + (4 * (index - 1)), 64U));
             const uint32_t seen = bell.load();
             if (!found)
                 sleeping.fetch_add(1);
             spinning.fetch_sub(1);
             if (found)
                 continue;
-            if (!hasWork())
+            if (queued.load() == 0)
                 sleepWhile(bell, seen);
             sleeping.fetch_sub(1);
         }
@@ -223,7 +237,7 @@ private:
             if (hasWork()) {
                 if (const JobPtr job = takeSeat(anyLane))
                     attend(job, isDisplaced);
-                spinUntil([&] { return hasWork() || isDisplaced(); }, workerSpin);
+                spinUntil([&] { return hasOpenJob() || isDisplaced(); }, workerSpin);
                 if (isDisplaced() && queued.load() != 0)
                     summon(1);
             } else if (idleNaps < napsBeforeSleep) {
@@ -256,10 +270,11 @@ private:
     }
 
     SpinLock lock;
-    std::vector<JobPtr> queue;            // jobs with free seats
-    std::atomic<size_t> queued = 0;       // queue.size()
-    std::atomic<uint64_t> arrivals = 0;   // insertions ever
-    std::atomic<bool> unattended = false; // whether a queued job has no thread at all
+    std::vector<JobPtr> queue;             // jobs with free seats
+    std::atomic<size_t> queued = 0;        // queue.size()
+    std::atomic<uint64_t> opensAt = never; // the earliest of theirs
+    std::atomic<uint64_t> arrivals = 0;    // insertions ever
+    std::atomic<bool> unattended = false;  // whether a queued job has no thread at all
 
     alignas(64) std::atomic<unsigned> spinning = 0;
     std::atomic<unsigned> sleeping = 0;
@@ -272,7 +287,8 @@ private:
     std::mutex starting;
 };
 
-Job::Job(uint64_t usefulThreads) : seats(std::min<uint64_t>(usefulThreads, threadCount())), freeSeats(seats) {
+Job::Job(uint64_t usefulThreads, bool isBrief)
+    : isBrief(isBrief), seats(std::min<uint64_t>(usefulThreads, threadCount())), freeSeats(seats) {
     Workers::get().ensureStarted();
 }
 
@@ -288,14 +304,22 @@ Job::Slice RangeJob::work() noexcept {
     do {
         if (first == count)
             return Slice::Exhausted;
-        end = first + std::max<uint64_t>((count - first) / shares, 1);
-        if (end - first > row)
+        // Hand-outs are much of a brief job's cost, so its ranges double while it seems to be one.
+        const bool grows = isBrief && busyNanoseconds.load(std::memory_order_relaxed) < briefJob / 2 &&
+                           count - first == unfinished.load(std::memory_order_relaxed);
+        end = std::min(count, first + std::max<uint64_t>({(count - first) / shares, grows ? first : 0, 1}));
+        if (end - first > row && end != count)
             end -= end % row;
     } while (!next.compare_exchange_weak(first, end, std::memory_order_relaxed));
 
+    const uint64_t begun = wasBrief ? nanoseconds() : 0;
     run(first, end);
+    if (wasBrief)
+        busyNanoseconds.fetch_add(nanoseconds() - begun, std::memory_order_relaxed);
     if (unfinished.fetch_sub(end - first, std::memory_order_acq_rel) != end - first)
         return Slice::More;
+    if (const bool brief = busyNanoseconds.load(std::memory_order_relaxed) < briefJob; wasBrief && brief != isBrief)
+        wasBrief->store(brief, std::memory_order_relaxed);
     conclude();
     return Slice::Last;
 }
