@@ -16,6 +16,7 @@ std::string describeLists(const Row &row) {
     std::vector<std::string> lists;
     for (const Slot &slot : row.slots) {
         std::vector<std::string> choices;
+        choices.reserve(slot.choices.size());
         for (const Choice &choice : slot.choices)
             choices.push_back(choice.target > row.form->target ? fmt::format("{}@{}", choice.text, choice.target)
                                                                : std::string(choice.text));

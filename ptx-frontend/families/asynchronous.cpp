@@ -88,9 +88,7 @@ const char *checkCopy(const Instruction &instruction) {
     const uint64_t size = *instruction.immediate("size");
     if (size != 16 && (instruction.has("cg") || (size != 4 && size != 8)))
         return "the size must be 16, or with .ca 4 or 8";
-    if (instruction.given("policy") != instruction.has("L2::cache_hint"))
-        return "a cache policy and .L2::cache_hint go together";
-    return nullptr;
+    return checkCachePolicy(instruction);
 }
 
 constexpr std::string_view lists = "shared = shared shared::cta; fetch = L2::64B L2::128B L2::256B; "

@@ -66,9 +66,11 @@ const char *checkAccess(const Instruction &instruction) {
     const unsigned length = instruction.length(instruction.opcode() == "st" ? "b" : "d");
     if (instruction.type().bits * length > 128)
         return "an access of more than 128 bits needs sm_100";
-    if (instruction.given("policy") != instruction.has("L2::cache_hint"))
-        return "a cache policy and .L2::cache_hint go together";
-    return nullptr;
+    const bool tunesCaches = !instruction.modifier("fetch").empty() || !instruction.modifier("evict").empty() ||
+                             instruction.modifier("cop|evict").starts_with("L1") || instruction.given("policy");
+    if (tunesCaches && instruction.space() > StateSpace::Global)
+        return "cache hints apply only to global memory";
+    return checkCachePolicy(instruction);
 }
 
 // A block never runs on two cores at once, so within one a fence need only restrain the compiler.

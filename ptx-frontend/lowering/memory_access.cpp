@@ -26,6 +26,11 @@ AtomicOrdering orderOf(const Instruction &instruction, AtomicOrdering unstated) 
     return unstated;
 }
 
+const char *checkCachePolicy(const Instruction &instruction) {
+    const bool agree = instruction.given("policy") == instruction.has("L2::cache_hint");
+    return agree ? nullptr : "a cache policy and .L2::cache_hint go together";
+}
+
 Value loadAtomically(Emitter &op, Type type, Pointer pointer, AtomicOrdering order) {
     const Value bits = op.load(type.asBits(), pointer);
     llvm::cast<llvm::LoadInst>(bits.ir())->setAtomic(order);

@@ -12,6 +12,9 @@ namespace microcuda::ptx {
 // The order that the instruction's modifiers ask for, or `unstated` if there is none.
 llvm::AtomicOrdering orderOf(const Instruction &instruction, llvm::AtomicOrdering unstated);
 
+// A Form::check for the rows that have an operand `policy`.
+const char *checkCachePolicy(const Instruction &instruction);
+
 Value loadAtomically(Emitter &op, Type type, Pointer pointer, llvm::AtomicOrdering order);
 void storeAtomically(Emitter &op, Value value, Pointer pointer, llvm::AtomicOrdering order);
 

@@ -84,11 +84,12 @@ private:
             if (!target->unit)
                 failAt(operand.location, "the prototype '{}' has no address", operand.name);
             function.takesAddressOf.push_back(target);
-        } else if (operand.symbol->asVariable()->space < StateSpace::Local) {
-            addUse(*operand.symbol);
-        } else if (!function.isKernel && !operand.symbol->unsupported.empty()) {
-            addUse(*operand.symbol); // an old module's own .reg or .local, which only a kernel can treat as its own
+            return;
         }
+        // Only a kernel can treat an old module's .reg or .local variable as its own.
+        const bool isOutOfReach = !function.isKernel && !operand.symbol->unsupported.empty();
+        if (operand.symbol->asVariable()->space < StateSpace::Local || isOutOfReach)
+            addUse(*operand.symbol);
     }
 
     void addUse(const Symbol &symbol) {
@@ -373,7 +374,7 @@ void checkBody(Lexer &lexer, Unit &unit, Function &function, MnemonicCache &mnem
 }
 
 Body parseBody(const Function &function, MnemonicCache &mnemonics) {
-    Lexer lexer = function.body.value(); // NOLINT(bugprone-unchecked-optional-access)
+    Lexer lexer = *function.body;
     return BodyParser(lexer, function, mnemonics, nullptr).parse();
 }
 

@@ -130,7 +130,7 @@ private:
         if (special->target > scopes.target())
             failAt(location, "'{}' needs sm_{}, and this module is for sm_{}", name, special->target, scopes.target());
 
-        const Operand scalar{.kind = Kind::Special, .special = special, .index = index};
+        Operand scalar{.kind = Kind::Special, .special = special, .index = index};
         if (!special->isVector)
             return scalar;
         Operand vector{.kind = Kind::Vector, .elements = {4, scalar}};

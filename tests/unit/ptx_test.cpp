@@ -99,6 +99,8 @@ TEST(Errors, NameThePlaceAndTheCause) {
         {"mov.b32 r, 1 mov.b32 r, 2;", "6:14: expected ',' or ';', found 'mov.b32'"},
         {".frob 1;", "6:1: expected an instruction or a directive that belongs inside a function, found '.frob'"},
         {"st.param.b64 [a], d;", "6:15: operand 1 of 'st.param.b64' must be an address in the param space"},
+        {"ld.shared.L2::64B.b32 r, [d];", "6:1: 'ld.shared.L2::64B.b32': cache hints apply only to global memory"},
+        {"red.add.u32 [d], r, d;", "6:1: 'red.add.u32': a cache policy and .L2::cache_hint go together"},
         {"bar.sync 16;", "6:1: 'bar.sync': barriers are numbered from 0 to 15"},
         {"atom.add.noftz.bf16 h, [d], h;", "6:1: 'atom.add.noftz.bf16' needs sm_90, and this module is for sm_89"},
         {"elect.sync r|p, -1;", "6:1: 'elect.sync' needs sm_90, and this module is for sm_89"},
@@ -145,9 +147,8 @@ TEST(Errors, CoverTheHeader) {
 
 TEST(Errors, CountLinesAlikeWhateverEndsThem) {
     for (const std::string end : {"\n", "\r\n", "\r"})
-        EXPECT_THAT(
-            errorOf({"\xEF\xBB\xBF.version 8.7 // \xC3\xA9" + end + ".target sm_89 /*" + end + "*/" + end + "\tx"}),
-            StartsWith("a.ptx:4:2: "));
+        EXPECT_THAT(errorOf({fmt::format("\xEF\xBB\xBF.version 8.7 // \xC3\xA9{0}.target sm_89 /*{0}*/{0}\tx", end)}),
+                    StartsWith("a.ptx:4:2: "));
 }
 
 TEST(Limits, AreErrorsAndNotCrashes) {
