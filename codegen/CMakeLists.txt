@@ -25,6 +25,7 @@ add_library(microcuda-codegen STATIC
   wide/instructions.cpp
   wide/lanes.cpp
   wide/linearise.cpp
+  wide/matrix_product.cpp
   wide/memory.cpp
   wide/operations.cpp
   wide/run_blocks.cpp

@@ -5,6 +5,7 @@
 
 #include "ptx-frontend/float_operation.h"
 #include "ptx-frontend/fusion.h"
+#include "ptx-frontend/thread_ir.h"
 
 #include <llvm/ADT/SetVector.h>
 #include <llvm/IR/IRBuilder.h>
@@ -79,6 +80,8 @@ ValueSet resultsOf(std::span<llvm::CallInst *const> calls, Type type, bool flush
 bool treatsNaNsAlike(const llvm::User *user, Type type) {
     if (const std::optional<FloatOperation> operation = FloatOperation::behind(user))
         return operation->type == type;
+    if (primitiveOf(user) == Primitive::WarpProduct)
+        return type == f32;
     // These come of comparisons, conversions to integers, and matrix products.
     using enum llvm::Intrinsic::IndependentIntrinsics;
     const auto *call = llvm::dyn_cast<llvm::IntrinsicInst>(user);

@@ -51,6 +51,7 @@ constexpr auto signatures = std::to_array<Signature>({
     {"warp_match", Result::I32, Effect::Meeting},
     {"warp_reduce", Result::I32, Effect::Meeting},
     {"warp_permute", Result::FirstOperand, Effect::Lanes},
+    {"warp_product", Result::Texel, Effect::Lanes},
     {"barrier_sync", Result::Void, Effect::Meeting},
     {"barrier_arrive", Result::Void, Effect::Meeting},
     {"barrier_count", Result::I32, Effect::Meeting},

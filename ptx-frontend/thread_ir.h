@@ -74,6 +74,10 @@ enum class Primitive : uint8_t {
     // T (T value, i32 lane): WarpShuffle with no waiting, for `.aligned` instructions. It must follow a WarpSync of
     // the whole warp with no branch in between. T is i32, i64, float or double.
     WarpPermute,
+    // {i32 x 4} (float c[4], float a[2][n], float b[n]), n at most 4: the bits of one 16 x 8 tile of a matrix product,
+    // with WarpPermute's rule. For each j, then each t < 4, lane 4q + p adds to c[2r + e], rounding once,
+    // a[r][j] of lane 4q + t times b[j] of lane 4(2p + e) + t. The factors have at most 12 significant bits.
+    WarpProduct,
 
     // The block. `threads` is 0 for all that have not exited.
     BarrierSync,   // void (i32 barrier, i32 threads)

@@ -97,6 +97,8 @@ Wide InstructionWidener::widenPrimitive(CallInst &call, Value *mask) {
         return widenCollective(lanes, call, operands, analysis.shapeOf(&call), mask, mask);
     if (primitiveOf(&call) == Primitive::WarpPermute)
         return permute(lanes, operands[0], operands[1], analysis.shapeOf(&call), mask);
+    if (primitiveOf(&call) == Primitive::WarpProduct)
+        return widenMatrixProduct(lanes, call, operands);
     if (primitiveOf(&call) == Primitive::ImageCall)
         return widenImageCall(lanes, call, operands, mask);
     return lanes.uniform(mask); // ActiveMask: the scalar stages have replaced the rest

@@ -11,6 +11,7 @@ Wide widenOperation(Lanes &lanes, Instruction &instruction, ArrayRef<Wide> opera
 // A call of a driver service or of a function that stayed scalar.
 Wide widenCall(Lanes &lanes, CallInst &call, ArrayRef<Wide> operands, const Shape &shape, Value *mask);
 
+Wide widenMatrixProduct(Lanes &lanes, CallInst &call, ArrayRef<Wide> operands);
 Wide widenImageCall(Lanes &lanes, CallInst &call, ArrayRef<Wide> operands, Value *mask);
 
 } // namespace microcuda::codegen

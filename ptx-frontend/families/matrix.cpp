@@ -2,9 +2,10 @@
 
 #include "ptx-frontend/float_operation.h"
 
-#include <llvm/IR/Instructions.h>
+#include <llvm/IR/IRBuilder.h>
 
 #include <algorithm>
+#include <array>
 
 namespace microcuda::ptx {
 namespace {
@@ -20,20 +21,32 @@ Values numbersOf(Emitter &op, std::string_view operand, const Fragment &fragment
     return numbers;
 }
 
-// One lane's share of a product. It holds two columns of each eight, in the rows of its quad.
+struct Factor {
+    Fragment layout;
+    Values numbers;
+
+    Factor(Emitter &op, std::string_view operand, const Fragment &layout)
+        : layout(layout), numbers(numbersOf(op, operand, layout)) {}
+
+    // Element `k` of a line that the quad starting at lane `owners` holds.
+    Value fetch(unsigned line, unsigned k, Value owners) const {
+        const unsigned run = k / layout.run;
+        return fromLane(numbers[layout.indexOf(line, run / 4) + k % layout.run], owners + run % 4);
+    }
+};
+
+// One lane's share of any product, an element at a time. It holds two columns of each eight, in the rows of its quad.
 class Product {
 public:
-    Product(Emitter &op, const Fragment &left, const Fragment &right, bool swapped)
-        : op(op), left(left), right(right), a(numbersOf(op, swapped ? "b" : "a", left)),
-          b(numbersOf(op, swapped ? "a" : "b", right)), quad(op.laneId() & 28), firstColumn((op.laneId() & 3) * 2) {}
+    Product(Emitter &op, const Factor &a, const Factor &b)
+        : op(op), a(a), b(b), left(a.layout), quad(op.laneId() & 28), firstColumn((op.laneId() & 3) * 2) {}
 
-    // Adds this lane's part of the product to `sums`, in order of k.
     void accumulate(Values &sums, const Fragment &result) {
         for (unsigned k = 0; k < left.length; ++k) {
             Values rows;
             for (unsigned row = 0; row < left.linesPerLane(); ++row)
-                rows.push_back(fetch(a, left, row, k, quad));
-            for (unsigned column = 0; column < 2 * right.linesPerLane(); ++column) {
+                rows.push_back(a.fetch(row, k, quad));
+            for (unsigned column = 0; column < 2 * b.layout.linesPerLane(); ++column) {
                 const Values candidates = candidatesFor(k, column);
                 for (unsigned row = 0; row < rows.size(); ++row) {
                     Value &sum = sums[result.indexOf(row, column / 2) + column % 2];
@@ -44,21 +57,13 @@ public:
     }
 
 private:
-    // Element `k` of a line that the quad starting at lane `owners` holds.
-    static Value fetch(const Values &numbers, const Fragment &fragment, unsigned line, unsigned k, Value owners) {
-        const unsigned run = k / fragment.run;
-        return fromLane(numbers[fragment.indexOf(line, run / 4) + k % fragment.run], owners + run % 4);
-    }
-
     // A sparse A keeps half of each chunk of a row, and four bits of metadata say which (manual 9.7.14.6.1).
     unsigned keptPerChunk() const { return left.element == tf32 ? 1 : (left.element.bits == 4 ? 4 : 2); }
 
     // The elements of one of this lane's columns of B that element `k` of a row of A may meet.
     Values candidatesFor(unsigned k, unsigned column) {
-        const auto element = [&](unsigned index) {
-            return fetch(b, right, column / 2, index, (firstColumn + column % 2) * 4);
-        };
-        if (left.length == right.length)
+        const auto element = [&](unsigned index) { return b.fetch(column / 2, index, (firstColumn + column % 2) * 4); };
+        if (left.length == b.layout.length)
             return {element(k)};
         const unsigned kept = keptPerChunk(), together = std::max(kept / 2, 1U);
         Values candidates;
@@ -96,10 +101,45 @@ private:
     }
 
     Emitter &op;
-    Fragment left, right;
-    Values a, b;
+    const Factor &a, &b;
+    const Fragment &left;
     Value quad, firstColumn;
 };
+
+// A dense product with rows in sixteens, as WarpProducts. Integer factors go as floats, which hold their sums exactly.
+void accumulateTiles(Values &sums, const Fragment &result, const Factor &a, const Factor &b) {
+    const auto element = [](const Factor &factor, unsigned line, unsigned index) {
+        const Fragment &layout = factor.layout;
+        return factor.numbers[layout.indexOf(line, index / layout.run) + index % layout.run].to(f32).ir();
+    };
+    const bool isFloat = sums[0].type().isFloat();
+    llvm::IRBuilderBase &builder = sums[0].builder();
+    const unsigned depth = a.layout.length / 4, step = std::min(depth, 4U);
+
+    for (unsigned row = 0; row < a.layout.linesPerLane(); row += 2) {
+        for (unsigned pair = 0; pair < b.layout.linesPerLane(); ++pair) {
+            const std::span<Value> tile = std::span(sums).subspan(result.indexOf(row, pair), 4);
+            std::array<llvm::Value *, 4> partial = {};
+            for (unsigned index = 0; index < 4; ++index)
+                partial[index] = (isFloat ? tile[index] : Value(0).typed(builder, f32)).ir();
+
+            for (unsigned first = 0; first < depth; first += step) {
+                llvm::SmallVector<llvm::Value *, 16> operands(partial.begin(), partial.end());
+                for (const auto &[factor, line] : {std::pair(&a, row), {&a, row + 1}, {&b, pair}})
+                    for (unsigned index = first; index < first + step; ++index)
+                        operands.push_back(element(*factor, line, index));
+                llvm::Value *bits = callPrimitive(builder, Primitive::WarpProduct, operands);
+                for (unsigned index = 0; index < 4; ++index)
+                    partial[index] = Value(builder, builder.CreateExtractValue(bits, index), b32).as(f32).ir();
+            }
+            for (unsigned index = 0; index < 4; ++index)
+                tile[index] =
+                    isFloat
+                        ? Value(builder, partial[index], f32)
+                        : tile[index] + Value(builder, builder.CreateFPToSI(partial[index], builder.getInt32Ty()), s32);
+        }
+    }
+}
 
 } // namespace
 
@@ -161,7 +201,12 @@ void multiplyMatrices(Emitter &op, Type d, Type a, Type b, Type c) {
     meetWarp(op);
     const Values start = numbersOf(op, "c", accumulator);
     Values sums = saturates ? Values(start.size(), op.constant(s32, 0)) : start;
-    Product(op, {Role::A, a, stored}, {Role::B, b, shape}, shape.transposed).accumulate(sums, accumulator);
+    const Factor left(op, shape.transposed ? "b" : "a", {Role::A, a, stored});
+    const Factor right(op, shape.transposed ? "a" : "b", {Role::B, b, shape});
+    if (shape.m >= 16 && !op.given("e") && !op.has("popc"))
+        accumulateTiles(sums, accumulator, left, right);
+    else
+        Product(op, left, right).accumulate(sums, accumulator);
     for (size_t index = 0; index < sums.size(); ++index) {
         if (saturates)
             sums[index] = intrinsic("sadd.sat", {start[index], sums[index]});

@@ -11,6 +11,14 @@ namespace {
 
 using Role = Fragment::Role;
 
+// One of four items, by the low bits of `index`.
+Value pick(Value index, llvm::function_ref<Value(unsigned)> item) {
+    Value chosen = item(0);
+    for (unsigned candidate = 1; candidate < 4; ++candidate)
+        chosen = select((index & 3) == candidate, item(candidate), chosen);
+    return chosen;
+}
+
 // Lane 4q + t holds elements 2t and 2t + 1 of row q.
 Value transpose(Emitter &op, Value pair) {
     const Value lane = op.laneId();
@@ -30,11 +38,16 @@ void lowerLoadMatrix(Emitter &op) {
     const Value address(op.builder(), op.builder().CreatePtrToInt(op.address("p").ir, irType(op.builder(), type)),
                         type);
     const Value lane = op.laneId();
-    Values pairs;
-    for (unsigned matrix = 0; matrix < op.length("r"); ++matrix) {
-        const Pointer row = op.pointer(fromLane(address, (lane >> 2) + 8 * matrix), op.space());
-        pairs.push_back(op.load(b32, op.advance(row, (lane & 3) * 4)));
-    }
+    const unsigned count = op.length("r");
+
+    // Each lane loads a whole row, which is one access where a word for each lane would be a gather. Only the first
+    // eight lanes for each matrix need have valid addresses.
+    const Pointer row = op.pointer(count == 4 ? address : fromLane(address, lane & (8 * count - 1)), op.space());
+    Values words, pairs;
+    for (unsigned word = 0; word < 4; ++word)
+        words.push_back(op.load(b32, op.advance(row, lane.like(4 * word))));
+    for (unsigned matrix = 0; matrix < count; ++matrix)
+        pairs.push_back(pick(lane, [&](unsigned word) { return fromLane(words[word], (lane >> 2) + 8 * matrix); }));
     if (op.has("trans"))
         for (Value &pair : pairs)
             pair = transpose(op, pair);
@@ -48,12 +61,6 @@ void lowerQuadPairProduct(Emitter &op) {
     meetWarp(op);
     const Value lane = op.laneId();
     const auto owner = [&](Value line) { return (lane & 12) | (line & 3) | (line & 4) << 2; };
-    const auto pick = [](Value index, auto item) {
-        Value chosen = item(0);
-        for (unsigned candidate = 1; candidate < 4; ++candidate)
-            chosen = select((index & 3) == candidate, item(candidate), chosen);
-        return chosen;
-    };
     // A lane holds either a whole line, or element k of four lines.
     const auto factor = [&](const Values &halves, bool wholeLines, Value line, unsigned k) {
         if (wholeLines)
