@@ -2,6 +2,9 @@
 // CPU's instruction cache. So the operands go through memory, to one routine that does a row for each quad.
 #include "codegen/wide/operations.h"
 
+#include <algorithm>
+#include <array>
+
 namespace microcuda::codegen {
 namespace {
 
@@ -12,6 +15,10 @@ Value *vectorAt(Lanes &lanes, Value *memory, unsigned index) { return offsetBy(l
 Value *loadVector(Lanes &lanes, Value *memory, unsigned index) {
     return lanes.CreateAlignedLoad(lanes.vectorType(lanes.getFloatTy()), vectorAt(lanes, memory, index),
                                    Lanes::vectorAlignment);
+}
+
+void storeVector(Lanes &lanes, Value *vector, Value *memory, unsigned index) {
+    lanes.CreateAlignedStore(vector, vectorAt(lanes, memory, index), Lanes::vectorAlignment);
 }
 
 Value *shuffle(Lanes &lanes, Value *vector, function_ref<unsigned(unsigned lane)> sourceOf) {
@@ -55,26 +62,81 @@ Function *rowRoutine(Lanes &caller, unsigned depth) {
         }
     }
     for (const unsigned e : {0, 1})
-        lanes.CreateAlignedStore(partial[e], vectorAt(lanes, sums, e), Lanes::vectorAlignment);
+        storeVector(lanes, partial[e], sums, e);
     lanes.CreateRetVoid();
     return routine;
 }
 
+// The three factors of a product are its two rows of A, then B.
+constexpr unsigned factorB = 2;
+
+unsigned depthOf(const CallInst &product) { return (product.arg_size() - 4) / 3; }
+
+unsigned firstOperandOf(const CallInst &product, unsigned factor) { return 4 + factor * depthOf(product); }
+
+// Neighbouring products share their factors, so those last used in a basic block stay in memory. Nothing else
+// writes there, and a warp runs a block from end to end.
+class StagedFactors {
+public:
+    // As the products before `product` left them.
+    explicit StagedFactors(const CallInst &product) {
+        for (const Instruction &earlier : make_range(product.getParent()->begin(), product.getIterator()))
+            if (primitiveOf(&earlier) == Primitive::WarpProduct)
+                for (unsigned factor = 0; factor <= factorB; ++factor)
+                    claim(cast<CallInst>(earlier), factor);
+    }
+
+    // The factor's slot, and whether it must be filled.
+    std::pair<unsigned, bool> claim(const CallInst &product, unsigned factor) {
+        const Use *first = product.arg_begin() + firstOperandOf(product, factor);
+        const Content content = {factor == factorB, {first, first + depthOf(product)}};
+        auto *slot = std::ranges::find(slots, content, &Slot::content);
+        const bool isNew = slot == slots.end();
+        if (isNew)
+            slot = std::ranges::min_element(slots, {}, &Slot::lastUse);
+        *slot = {content, ++uses};
+        return {slot - slots.begin(), isNew};
+    }
+
+    static Value *addressOf(Lanes &lanes, unsigned slot) {
+        constexpr unsigned firstScratch = 32, slotVectors = 4,
+                           perScratch = Lanes::scratchBytes / (slotVectors * vectorBytes);
+        return vectorAt(lanes, lanes.scratch(firstScratch + slot / perScratch), slot % perScratch * slotVectors);
+    }
+
+private:
+    using Content = std::pair<bool, SmallVector<const Value *, 4>>;
+    struct Slot {
+        Content content;
+        unsigned lastUse = 0;
+    };
+
+    std::array<Slot, 24> slots;
+    unsigned uses = 0;
+};
+
 } // namespace
 
 Wide widenMatrixProduct(Lanes &lanes, CallInst &call, ArrayRef<Wide> operands) {
-    const unsigned depth = (call.arg_size() - 4) / 3, firstOfB = 4 + 2 * depth;
-    Value *memory = lanes.scratch(1);
-    for (unsigned index = 0; index < call.arg_size(); ++index) {
-        Value *vector = lanes.vectorOf(operands[index]);
-        if (index >= firstOfB) // place 4(2t + e) + p gets lane 4(2p + e) + t
-            vector = shuffle(lanes, vector, [](unsigned place) { return place % 4 * 8 + (place & 4) + place / 8; });
-        lanes.CreateAlignedStore(vector, vectorAt(lanes, memory, index), Lanes::vectorAlignment);
+    StagedFactors staged(call);
+    std::array<Value *, 3> factors = {};
+    for (unsigned factor = 0; factor <= factorB; ++factor) {
+        const auto [slot, isNew] = staged.claim(call, factor);
+        factors[factor] = StagedFactors::addressOf(lanes, slot);
+        for (unsigned j = 0; isNew && j < depthOf(call); ++j) {
+            Value *vector = lanes.vectorOf(operands[firstOperandOf(call, factor) + j]);
+            if (factor == factorB) // place 4(2t + e) + p gets lane 4(2p + e) + t
+                vector = shuffle(lanes, vector, [](unsigned place) { return place % 4 * 8 + (place & 4) + place / 8; });
+            storeVector(lanes, vector, factors[factor], j);
+        }
     }
+
+    Value *memory = lanes.scratch(1);
+    for (unsigned index = 0; index < 4; ++index)
+        storeVector(lanes, lanes.vectorOf(operands[index]), memory, index);
     for (const unsigned row : {0, 1})
-        lanes.CreateCall(rowRoutine(lanes, depth),
-                         {vectorAt(lanes, memory, 2 * row), vectorAt(lanes, memory, 4 + row * depth),
-                          vectorAt(lanes, memory, firstOfB)});
+        lanes.CreateCall(rowRoutine(lanes, depthOf(call)),
+                         {vectorAt(lanes, memory, 2 * row), factors[row], factors[factorB]});
 
     Value *sums = PoisonValue::get(lanes.vectorType(call.getType()));
     for (unsigned index = 0; index < 4; ++index)

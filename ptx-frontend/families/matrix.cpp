@@ -165,7 +165,22 @@ unsigned Fragment::indexOf(unsigned line, unsigned turn) const {
     return ((line / tile * runsPerLine() + turn) * tile + line % tile) * run;
 }
 
-void meetWarp(Emitter &op) { op.primitive(Primitive::WarpSync, {UINT32_MAX}); }
+// A run of matrix instructions meets once, and so stays one basic block, as long as nothing parts the lanes or writes
+// memory that another lane may read.
+void meetWarp(Emitter &op) {
+    for (const llvm::Instruction &earlier : llvm::reverse(*op.builder().GetInsertBlock())) {
+        const std::optional<Primitive> primitive = primitiveOf(&earlier);
+        const auto *members =
+            primitive == Primitive::WarpSync ? llvm::dyn_cast<llvm::ConstantInt>(earlier.getOperand(0)) : nullptr;
+        if (members && members->isMinusOne())
+            return;
+        const auto *slot = llvm::dyn_cast_or_null<llvm::AllocaInst>(llvm::getLoadStorePointerOperand(&earlier));
+        if (earlier.mayWriteToMemory() && !slot && primitive != Primitive::WarpPermute &&
+            primitive != Primitive::WarpProduct)
+            break;
+    }
+    op.primitive(Primitive::WarpSync, {UINT32_MAX});
+}
 
 Value fromLane(Value value, Value lane) {
     llvm::CallInst *call = callPrimitive(value.builder(), Primitive::WarpPermute, {value.ir(), lane.ir()});
