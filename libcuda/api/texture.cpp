@@ -40,12 +40,16 @@ ENTRY(cuTexObjectDestroy, Context & /*context*/, CUtexObject handle) {
         TextureObject::named(handle)->destroy();
 }
 
-ENTRY(cuTexObjectGetResourceDesc, CUDA_RESOURCE_DESC &resource, TextureObject &texture) { resource = texture.resource; }
+ENTRY(cuTexObjectGetResourceDesc, CUDA_RESOURCE_DESC &resource, CUtexObject handle) {
+    resource = TextureObject::named(handle)->resource;
+}
 
-ENTRY(cuTexObjectGetResourceViewDesc, CUDA_RESOURCE_VIEW_DESC &view, TextureObject &texture) { view = texture.view; }
+ENTRY(cuTexObjectGetResourceViewDesc, CUDA_RESOURCE_VIEW_DESC &view, CUtexObject handle) {
+    view = TextureObject::named(handle)->view;
+}
 
-ENTRY(cuTexObjectGetTextureDesc, CUDA_TEXTURE_DESC &sampling, TextureObject &texture) {
-    sampling = texture.sampling;
+ENTRY(cuTexObjectGetTextureDesc, CUDA_TEXTURE_DESC &sampling, CUtexObject handle) {
+    sampling = TextureObject::named(handle)->sampling;
     std::ranges::fill(sampling.borderColor, 0.0F); // NVIDIA's driver does not give it back either
 }
 
@@ -61,8 +65,8 @@ ENTRY(cuSurfObjectDestroy, Context & /*context*/, CUsurfObject handle) {
         SurfaceObject::named(handle)->destroy();
 }
 
-ENTRY(cuSurfObjectGetResourceDesc, CUDA_RESOURCE_DESC &resource, SurfaceObject &surface) {
-    resource = surface.resource;
+ENTRY(cuSurfObjectGetResourceDesc, CUDA_RESOURCE_DESC &resource, CUsurfObject handle) {
+    resource = SurfaceObject::named(handle)->resource;
 }
 
 } // namespace microcuda::api

@@ -55,11 +55,12 @@ bool hasManagedVariables(const ModuleDescription &module) {
     return std::ranges::count(module.variables, VariableSpace::Managed, &VariableDescription::space) != 0;
 }
 
-void initialize(std::byte *data, const ModuleDescription &module) {
+// Writes to `data` the first contents of an area that lives at `home`.
+void initialize(std::byte *data, const std::byte *home, const ModuleDescription &module) {
     for (const VariableDescription &variable : module.variables)
         std::ranges::copy(std::as_bytes(std::span(variable.initialBytes)), data + variable.offset);
     for (const DataRelocation &relocation : module.relocations) {
-        const uint64_t value = (addressOf(data) + relocation.target) >> relocation.shift;
+        const uint64_t value = (addressOf(home) + relocation.target) >> relocation.shift;
         std::memcpy(data + relocation.offset, &value, relocation.size);
     }
 }
@@ -96,7 +97,7 @@ ModuleData::ModuleData(const ModuleDescription &module, Context *context) : cont
     using Alignment = cpu::Storage::Alignment;
     const bool needsPage = module.dataAlignment > cpu::allocationAlignment;
     memory = std::make_shared<DeviceMemory>(module.dataBytes, needsPage ? Alignment::Page : Alignment::Allocation);
-    initialize(data(), module);
+    initialize(data(), data(), module);
 
     for (const VariableDescription &variable : module.variables) {
         if (variable.size == 0)
@@ -109,6 +110,14 @@ ModuleData::ModuleData(const ModuleDescription &module, Context *context) : cont
         allocation->size = variable.size;
         addAllocation(variables.emplace_back(allocation));
     }
+}
+
+void ModuleData::resetUnmanaged(const ModuleDescription &module) const {
+    std::vector<std::byte> fresh(module.dataBytes);
+    initialize(fresh.data(), data(), module);
+    for (const VariableDescription &variable : module.variables)
+        if (variable.space != VariableSpace::Managed)
+            std::ranges::copy(std::span(fresh).subspan(variable.offset, variable.size), data() + variable.offset);
 }
 
 void ModuleData::withdraw() const {
@@ -234,7 +243,9 @@ std::shared_ptr<Module> Library::moduleIn(Context &context) {
     require(!isUnloaded, CUDA_ERROR_INVALID_HANDLE);
     if (const auto found = modules.find(context.id()); found != modules.end())
         return found->second;
-    std::erase_if(modules, [](const auto &old) { return old.second->context->id() != old.first; });
+    const size_t ended = std::erase_if(modules, [](const auto &old) { return old.second->context->id() != old.first; });
+    if (sharedData && ended != 0 && modules.empty())
+        sharedData->resetUnmanaged(description());
     return modules.emplace(context.id(), Module::create(context, code, shared(), sharedData)).first->second;
 }
 

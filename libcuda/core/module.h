@@ -35,6 +35,8 @@ public:
     ModuleData(const ModuleDescription &module, Context *context);
 
     std::byte *data() const { return memory ? memory->data() : nullptr; }
+    // Only managed variables outlive the contexts that used them.
+    void resetUnmanaged(const ModuleDescription &module) const;
     // Takes the variables out of the address space. Queued launches may go on using them.
     void withdraw() const;
 
