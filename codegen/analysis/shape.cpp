@@ -18,7 +18,7 @@ APInt number(unsigned width, int64_t value) { return APInt(64, value).sextOrTrun
 
 bool hasOffsets(const Shape &shape) { return shape.offsets != LaneNumbers{}; }
 
-Shape validated(Shape shape) {
+Shape validated(const Shape &shape) {
     const bool mixesTerms = shape.index && (hasOffsets(shape) || !shape.wraps.empty());
     return mixesTerms || shape.wraps.size() > Shape::maxWraps ? Shape::varying() : shape;
 }
