@@ -88,7 +88,11 @@ target_link_options(microcuda-driver PRIVATE
     LINKER:-Bsymbolic,--exclude-libs,ALL,-z,defs,-z,nodelete)
 
 # The same code under ThreadSanitizer, which only `scripts/test --full` builds.
-add_library(microcuda-driver-tsan STATIC EXCLUDE_FROM_ALL ${sources})
+# It must see all code whose local statics the threads share, or it takes their initialisation for a race.
+get_target_property(loader_sources microcuda-loader SOURCES)
+list(TRANSFORM loader_sources PREPEND loader/)
+add_library(microcuda-driver-tsan STATIC EXCLUDE_FROM_ALL
+    ${sources} ${loader_sources} ${PROJECT_SOURCE_DIR}/pack/target.cpp)
 set_target_properties(microcuda-driver-tsan PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_link_libraries(microcuda-driver-tsan PRIVATE ${libraries})
 target_compile_options(microcuda-driver-tsan PUBLIC -fsanitize=thread -O0 -gline-tables-only)

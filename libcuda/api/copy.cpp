@@ -119,7 +119,11 @@ Copy batchCopy(const CUDA_MEMCPY3D_BATCH_OP &operation) {
 
     const auto [width, height, depth] = operation.extent;
 
-    CUDA_MEMCPY3D box{.WidthInBytes = checkedProduct(width, element), .Height = height, .Depth = depth};
+    CUDA_MEMCPY3D box{.srcMemoryType = anywhere,
+                      .dstMemoryType = anywhere,
+                      .WidthInBytes = checkedProduct(width, element),
+                      .Height = height,
+                      .Depth = depth};
     std::tie(box.srcMemoryType, box.srcArray, box.srcXInBytes, box.srcY, box.srcZ, box.srcDevice, box.srcPitch,
              box.srcHeight) = fields(operation.src);
     std::tie(box.dstMemoryType, box.dstArray, box.dstXInBytes, box.dstY, box.dstZ, box.dstDevice, box.dstPitch,

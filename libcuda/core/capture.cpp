@@ -98,7 +98,8 @@ bool isJoined(const Capture &capture) {
 }
 
 // Returns the graph, unless the capture is invalid.
-CUgraph dissolve(const std::shared_ptr<Capture> capture) {
+CUgraph dissolve(const Stream &member) {
+    const std::shared_ptr<Capture> capture = member.capturePoint->capture;
     for (const std::shared_ptr<Stream> &stream : std::exchange(capture->streams, {}))
         stream->capturePoint = nullptr;
     std::erase(activeCaptures(), capture);
@@ -148,7 +149,7 @@ CUgraph endCapture(Stream &stream) {
     else if (!isJoined(*capture))
         result = CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
     capture->isInvalid = result != CUDA_SUCCESS;
-    const CUgraph graph = dissolve(capture);
+    const CUgraph graph = dissolve(stream);
     require(graph, result);
     return graph;
 }
@@ -250,7 +251,7 @@ void abandonCapture(Stream &stream) {
     if (!stream.capturePoint || stream.capturePoint->capture->streams.front().get() != &stream)
         return;
     stream.capturePoint->capture->isInvalid = true;
-    dissolve(stream.capturePoint->capture);
+    dissolve(stream);
 }
 
 void recordEvent(Event &event, Stream &stream, bool isExternal) {

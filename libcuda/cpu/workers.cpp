@@ -22,7 +22,8 @@ constexpr uint64_t workerSpin = 100'000;
 constexpr uint64_t waiterSpin = 100'000;
 constexpr uint64_t helperSpin = 2'000'000; // having worked on the lane, a waiter expects more from it
 constexpr long standInNap = 500'000;
-constexpr uint64_t headStart = 1'000; // for the thread that made a job ready, which often runs it next
+// The thread that makes a job ready often runs it next, or queues more. A worker at its heels would slow both.
+constexpr uint64_t headStart = 12'000;
 constexpr uint64_t briefJob = 25'000; // sharing less work than this among 16 cores was slower than not sharing it
 
 constexpr unsigned napsBeforeSleep = 20;
