@@ -1,6 +1,7 @@
 #include "pack-builder/inputs.h"
 
 #include "codegen/plugin/compiler.h"
+#include "pack/elf.h"
 #include "pack/hashes.h"
 #include "pack/host_binary.h"
 #include "support/error.h"
@@ -36,6 +37,24 @@ bool isInputInFolder(const Path &file) {
 bool mayEmbedFatbins(const Path &file) {
     const std::string start = readFileStart(file, 8);
     return start.starts_with("\177ELF\2\1") || start == "!<arch>\n";
+}
+
+// The C strings that look like whole modules, which a program may hand to the driver as they are.
+std::vector<std::string_view> findPtxStrings(std::string_view binary) {
+    std::vector<std::string_view> found;
+    if (!binary.starts_with(elf::magic))
+        return found;
+    for (const auto &[name, bytes] : elf::sectionsOf(binary)) {
+        if (!name.starts_with(".rodata") && name != ".data")
+            continue;
+        for (size_t at = 0; (at = bytes.find(".address_size", at)) != bytes.npos;) {
+            const size_t start = bytes.rfind('\0', at) + 1;
+            at = std::min(bytes.find('\0', at), bytes.size());
+            if (const auto text = bytes.substr(start, at - start); text.contains(".version") && text.contains(".entry"))
+                found.push_back(text);
+        }
+    }
+    return found;
 }
 
 class Gatherer {
@@ -116,7 +135,8 @@ private:
         auto [complete, relocatable] = findEmbeddedFatbins(binary);
         std::erase_if(complete, [](std::string_view fatbin) { return !carriesPtx(fatbin); });
         const std::string linked = makeRelocatableProgram(relocatable);
-        if (origin == Origin::Named && complete.empty() && linked.empty())
+        const std::vector<std::string_view> strings = findPtxStrings(binary);
+        if (origin == Origin::Named && complete.empty() && linked.empty() && strings.empty())
             fail(ErrorCode::NoBinaryForGpu,
                  "{} embeds no PTX for compute capability 8.9 or lower; build it with "
                  "-arch=sm_89, or record a run of it with `microcuda run --record`",
@@ -126,6 +146,8 @@ private:
             addImage(fatbin, file, linked.empty() ? Origin::Named : Origin::Incident);
         if (!linked.empty())
             addImage(linked, file, origin);
+        for (const std::string_view text : strings)
+            addImage(text, file, Origin::Incident);
     }
 
     void addLlvmIr(std::string_view ir, const Path &file) {
