@@ -25,7 +25,7 @@ inline std::string_view slice(std::string_view bytes, uint64_t offset, uint64_t 
 template <class T>
 T readAt(std::string_view bytes, uint64_t offset = 0) {
     T value;
-    std::memcpy(&value, slice(bytes, offset, sizeof value).data(), sizeof value);
+    slice(bytes, offset, sizeof value).copy(reinterpret_cast<char *>(&value), sizeof value);
     return value;
 }
 

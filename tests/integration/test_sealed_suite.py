@@ -33,4 +33,4 @@ def test_a_sample_on_aarch64(tmp_path):
     run(ROOT / "scripts/build-aarch64", timeout=3600)
     sysroot, library = ROOT / "build-aarch64/sysroot", ROOT / "build-aarch64/lib/libcuda.so.1"
     emulated = ["qemu-aarch64", "-cpu", "neoverse-n1", "-L", sysroot, sysroot / "usr/bin/python3.11"]
-    assert_passes_sealed(sample("*", 17), tmp_path, "aarch64", emulated, library)
+    assert_passes_sealed(sample("*", 41), tmp_path, "aarch64", emulated, library)

@@ -1,0 +1,1 @@
+0a09b60abe3923be54b137e5abb66bac-5096 reverse 64,1,1
