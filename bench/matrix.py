@@ -19,10 +19,10 @@ SOURCES = Path(__file__).with_name("matrix")
 TILE = 64
 
 
-def rate(work: Callable[[], int]) -> float:
+def rate(work: Callable[[], int], clock: Callable[[], float]) -> float:
     """GFLOP/s of one run of `work`, which returns how many operations it did."""
-    start = time.perf_counter()
-    return work() / (time.perf_counter() - start) / 1e9
+    start = clock()
+    return work() / (clock() - start) / 1e9
 
 
 def peak_work(threads: int) -> Callable[[], int]:
@@ -64,13 +64,15 @@ def main() -> None:
     parser.add_argument("--size", type=int, default=1024, help=f"rows and columns; a multiple of {TILE}")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)), help="for both measurements")
     parser.add_argument("--rounds", type=int, default=30, help="the two take turns, and the best of each counts")
+    parser.add_argument("--cpu-time", action="store_true", help="count CPU seconds, for a machine that is not idle")
     args = parser.parse_args()
     if args.size % TILE or min(args.size, args.threads, args.rounds) < 1:
         parser.error(f"the numbers must be positive, and --size a multiple of {TILE}")
 
     os.environ["MICROCUDA_THREADS"] = str(args.threads)
     works = gemm_work(Cuda(args.cuda), args.size), peak_work(args.threads)
-    gemm, peak = np.max([[rate(work) for work in works] for _ in range(args.rounds)], axis=0)
+    clock = time.process_time if args.cpu_time else time.perf_counter
+    gemm, peak = np.max([[rate(work, clock) for work in works] for _ in range(args.rounds)], axis=0)
     print(f"{args.threads} threads: GEMM {gemm:.1f} GFLOP/s, FMA peak {peak:.1f} GFLOP/s, {gemm / peak:.0%} of peak")
 
 
