@@ -6,7 +6,6 @@
 
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/PatternMatch.h>
-#include <llvm/Transforms/Utils/Cloning.h>
 
 namespace microcuda::codegen {
 namespace {
@@ -24,9 +23,7 @@ void adaptCall(CallInst &call, CpuTarget target) {
     IRBuilder<> builder(&call);
     if (const char *name = softReplacement(call); name && target == CpuTarget::X86V2) {
         call.setCalledFunction(ptx::libraryFunction(*call.getModule(), name));
-        // That of a double is too long to be worth widening: each lane calls it.
-        if (InlineFunctionInfo info; !call.getType()->isDoubleTy())
-            InlineFunction(call, info, false, nullptr, /*InsertLifetime=*/false);
+        call.setDoesNotAccessMemory();
     } else if (primitiveOf(&call) == Primitive::HalfToFloat) {
         Value *half = builder.CreateBitCast(call.getOperand(0), builder.getHalfTy());
         replace(&call, builder.CreateFPExt(half, call.getType()));

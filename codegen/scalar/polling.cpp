@@ -15,7 +15,8 @@ namespace {
 bool observesOthers(const Instruction &instruction) {
     if (const auto *call = dyn_cast<CallInst>(&instruction))
         return call->hasFnAttr(oncePerWarpAttribute) ||
-               (!call->use_empty() && call->getCalledFunction() && !call->getCalledFunction()->isDeclaration());
+               (!call->use_empty() && call->mayReadFromMemory() && call->getCalledFunction() &&
+                !call->getCalledFunction()->isDeclaration());
     // After a fence, plain loads see what is new too.
     return isa<FenceInst>(instruction) || (instruction.isAtomic() && !instruction.use_empty());
 }

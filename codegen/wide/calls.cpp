@@ -2,8 +2,55 @@
 #include "codegen/wide/operations.h"
 
 #include <llvm/ADT/SmallVectorExtras.h>
+#include <llvm/IR/IntrinsicInst.h>
 
 namespace microcuda::codegen {
+namespace {
+
+bool isStraightArithmetic(const Function *function) {
+    return function && function->size() == 1 && none_of(function->front(), [](const Instruction &instruction) {
+               return instruction.mayReadOrWriteMemory() || instruction.getType()->isPtrOrPtrVectorTy() ||
+                      instruction.getType()->isVectorTy() ||
+                      (isa<CallInst>(instruction) && !isa<IntrinsicInst>(instruction));
+           });
+}
+
+// A version of `scalar` for 32 lanes. Each parameter points to a vector, and the result replaces the first. A copy
+// at each use would be faster, but a kernel with many takes over ten times as long to compile.
+Function *wideVersionOf(Function &scalar, CpuTarget target) {
+    const std::string name = ("wide." + scalar.getName()).str();
+    if (Function *existing = scalar.getParent()->getFunction(name))
+        return existing;
+    const SmallVector<Type *> parameters(scalar.arg_size(), PointerType::getUnqual(scalar.getContext()));
+    Function *wide = Function::Create(FunctionType::get(Type::getVoidTy(scalar.getContext()), parameters, false),
+                                      Function::InternalLinkage, name, scalar.getParent());
+    Lanes lanes(*wide, target);
+    DenseMap<Value *, Wide> values;
+    for (auto [argument, vector] : zip(scalar.args(), wide->args()))
+        values[&argument] = lanes.varying(
+            lanes.CreateAlignedLoad(lanes.vectorType(argument.getType()), &vector, Lanes::vectorAlignment));
+    const auto valueOf = [&](Value *value) { return isa<Constant>(value) ? lanes.uniform(value) : values.at(value); };
+    for (Instruction &instruction : drop_end(scalar.front())) {
+        const auto operands = map_to_vector<4>(instruction.operands(), valueOf);
+        values[&instruction] = widenOperation(lanes, instruction, operands, Shape::varying(), lanes.allLanes());
+    }
+    lanes.CreateAlignedStore(lanes.vectorOf(valueOf(scalar.front().back().getOperand(0))), wide->getArg(0),
+                             Lanes::vectorAlignment);
+    lanes.CreateRetVoid();
+    return wide;
+}
+
+Wide callWideVersion(Lanes &lanes, CallInst &call, ArrayRef<Wide> operands) {
+    SmallVector<Value *> vectors;
+    for (const Wide &operand : operands.drop_back()) {
+        vectors.push_back(lanes.scratch(vectors.size()));
+        lanes.CreateAlignedStore(lanes.vectorOf(operand), vectors.back(), Lanes::vectorAlignment);
+    }
+    lanes.CreateCall(wideVersionOf(*call.getCalledFunction(), lanes.target), vectors);
+    return lanes.varying(lanes.CreateAlignedLoad(lanes.vectorType(call.getType()), vectors[0], Lanes::vectorAlignment));
+}
+
+} // namespace
 
 Wide widenCall(Lanes &lanes, CallInst &call, ArrayRef<Wide> operands, const Shape &shape, Value *mask) {
     Type *type = withoutPointers(call.getType(), call.getDataLayout());
@@ -20,6 +67,8 @@ Wide widenCall(Lanes &lanes, CallInst &call, ArrayRef<Wide> operands, const Shap
         lanes.forEachLane(mask, operands, callWith);
         return {};
     }
+    if (shape.isVarying() && isStraightArithmetic(call.getCalledFunction()))
+        return callWideVersion(lanes, call, operands);
     if (shape.isVarying())
         return lanes.varying(lanes.mapLanes(mask, operands, type, callWith));
 
