@@ -83,7 +83,7 @@ def test_an_unchanged_cmake_project_builds_and_runs(tmp_path):
 @pytest.mark.full
 def test_the_suite_passes_by_jit_and_from_a_pack_of_its_executables(tmp_path):
     suite = [sys.executable, SUITE / "run.py", "--lib-dir", RUNTIME.parent, "--build-dir", BUILD / "runtime"]
-    suite += ["--nvcc", cuda_root() / "bin" / "nvcc"]
+    suite += ["--nvcc", cuda_root() / "bin" / "nvcc", "--timeout", "600"]
     run(*suite, timeout=1800)
     microcuda("pack", "build", *(BUILD / "runtime").iterdir(), "-o", tmp_path / "pack", "--target", "host")
     run(*suite, env={"MICROCUDA_PACK": tmp_path / "pack"})
