@@ -94,7 +94,14 @@ CUlibrary libraryOf(Binary &binary) {
     check(binary.refusal);
     watchForExit();
     CUlibrary library = nullptr;
-    const CUresult result = cuLibraryLoadData(&library, binary.wrapper, nullptr, nullptr, 0, nullptr, nullptr, 0);
+    CUresult result = cuLibraryLoadData(&library, binary.wrapper, nullptr, nullptr, 0, nullptr, nullptr, 0);
+    if (result == CUDA_SUCCESS) {
+        // The driver may put off refusing an image until something needs it.
+        CUmodule module = nullptr;
+        result = cuLibraryGetModule(&module, library);
+        if (result != CUDA_SUCCESS)
+            (void)cuLibraryUnload(library);
+    }
     if (isLasting(result))
         binary.refusal = result;
     check(result);
