@@ -1,4 +1,5 @@
 add_executable(microcuda
+  compare.cpp
   element_type.cpp
   info.cpp
   kernel_argument.cpp
@@ -10,12 +11,15 @@ add_executable(microcuda
   pack_sign.cpp
   pack_verify.cpp
   run.cpp
+  signature.cpp
+  snapshot.cpp
+  snapshot_format.cpp
 )
 target_compile_definitions(microcuda PRIVATE MICROCUDA_RELEASE="${PROJECT_VERSION}"
                                              MICROCUDA_CUDA_ROOT="${MICROCUDA_CUDA_ROOT}")
 target_link_libraries(microcuda PRIVATE microcuda-pack-builder microcuda-cuda-headers nlohmann_json::nlohmann_json)
-# Optimising these two would take longer than all the time they will ever run.
-set_source_files_properties(main.cpp pack_inspect.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# Optimising these would take longer than all the time they will ever run.
+set_source_files_properties(main.cpp pack_inspect.cpp snapshot_format.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_library(microcuda-audit MODULE audit.cpp)
 target_compile_options(microcuda-audit PRIVATE -fno-builtin -fno-exceptions -fno-stack-protector -fno-sanitize=all)

@@ -53,6 +53,20 @@ struct LaunchOptions {
 };
 int launchCommand(const LaunchOptions &options);
 
+struct SnapshotOptions {
+    std::string kernel, output, types;
+    double timeout = 0; // in seconds; 0 for none
+    RunOptions run;
+};
+int snapshotCommand(const SnapshotOptions &options);
+
+struct CompareOptions {
+    std::string reference, candidate;
+    double absolute = 0, relative = 0;
+    bool equalNan = false, json = false;
+};
+int compareCommand(const CompareOptions &options);
+
 struct InfoOptions {};
 int infoCommand(const InfoOptions &options);
 

@@ -68,14 +68,22 @@ std::optional<std::string> parseFloat(std::string_view text) {
 
 template <class T>
 constexpr ElementType integer(std::string_view name, std::string_view numpyCode) {
-    return {name, numpyCode, sizeof(T), parseInteger<T>,
-            [](const char *bytes) { return std::to_string(load<T>(bytes)); }};
+    return {name,
+            numpyCode,
+            sizeof(T),
+            parseInteger<T>,
+            [](const char *bytes) { return std::to_string(load<T>(bytes)); },
+            [](const char *bytes) -> long double { return load<T>(bytes); }};
 }
 
 template <class T, int digits>
 constexpr ElementType floating(std::string_view name, std::string_view numpyCode) {
-    return {name, numpyCode, sizeof(T), parseFloat<T>,
-            [](const char *bytes) { return fmt::format("{:.{}g}", static_cast<double>(load<T>(bytes)), digits); }};
+    return {name,
+            numpyCode,
+            sizeof(T),
+            parseFloat<T>,
+            [](const char *bytes) { return fmt::format("{:.{}g}", static_cast<double>(load<T>(bytes)), digits); },
+            [](const char *bytes) -> long double { return static_cast<double>(load<T>(bytes)); }};
 }
 
 constexpr ElementType types[] = {

@@ -1,4 +1,4 @@
-// The types of the values that `microcuda launch` takes and prints.
+// The types of the values that `launch` takes and prints, and that snapshots hold.
 #pragma once
 
 #include <cstddef>
@@ -15,6 +15,9 @@ struct ElementType {
     size_t size;
     std::optional<std::string> (*parse)(std::string_view text); // gives the value's bytes
     std::string (*format)(const char *bytes);                   // with enough digits to read the same value back
+    long double (*value)(const char *bytes);                    // exact, also for 64-bit integers
+
+    bool isFloat() const { return name.contains('f'); }
 };
 
 std::span<const ElementType> elementTypes();

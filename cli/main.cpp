@@ -121,6 +121,38 @@ CLI::App &addLaunch(CLI::App &app, Action &action) {
     return command;
 }
 
+void addSnapshot(CLI::App &app, Action &action) {
+    auto [command, options] =
+        addCommand(app, "snapshot", "Save a kernel's arguments and memory after each launch", snapshotCommand, action);
+    command.add_option("--kernel", options.kernel, "Its C++ name or its symbol")->type_name("NAME")->required();
+    command.add_option("-o,--output", options.output, "The snapshot to make or replace")->type_name("DIR")->required();
+    command.add_option("--args", options.types, "Its parameters' types (default: from the symbol)")->type_name("TYPES");
+    command.add_option("--timeout", options.timeout, "End the program after this long")
+        ->type_name("SECONDS")
+        ->check(CLI::Range(0.001, 1e9).description(""));
+    command.add_option("--pack", options.run.pack, "Take kernels from this pack alone")->type_name("DIR");
+    command.add_option("--backend", options.run.backend, "Where kernels run, as for `run`")
+        ->check(CLI::IsMember({"cpu", "nvidia", "auto"}));
+    command.add_option("PROGRAM", options.run.command, "The program and its arguments, after --")->required();
+    command.positionals_at_end();
+    command.footer(
+        "The exit status is 0 for a whole snapshot and 2 otherwise.\n"
+        "Example:\n  microcuda snapshot --kernel scale --args 'float*,{double*,int}' -o before -- ./program");
+}
+
+void addCompare(CLI::App &app, Action &action) {
+    auto [command, options] = addCommand(app, "compare", "Compare two snapshots", compareCommand, action);
+    command.add_option("REFERENCE", options.reference, "A snapshot")->required();
+    command.add_option("CANDIDATE", options.candidate, "The snapshot to hold against it")->required();
+    const CLI::Validator notNegative = CLI::NonNegativeNumber.description("");
+    command.add_option("--atol", options.absolute, "Absolute tolerance (default: 0)")->check(notNegative);
+    command.add_option("--rtol", options.relative, "Tolerance relative to the reference (default: 0)")
+        ->check(notNegative);
+    command.add_flag("--equal-nan", options.equalNan, "Let a NaN match a NaN");
+    command.add_flag("--json", options.json, "Print JSON");
+    command.footer("The exit status is 0 on a match, 1 on a mismatch and 2 on an error.");
+}
+
 int dispatch(int argc, char **argv) {
     CLI::App app("Runs CUDA programs on the CPU, and seals their kernels into packs.", "microcuda");
     app.set_version_flag("--version", "microcuda " MICROCUDA_RELEASE);
@@ -129,6 +161,8 @@ int dispatch(int argc, char **argv) {
     Action action;
     addRun(app, action);
     const CLI::App &launch = addLaunch(app, action);
+    addSnapshot(app, action);
+    addCompare(app, action);
     CLI::App &pack = *app.add_subcommand("pack", "Build, check and sign packs")->require_subcommand(1);
     addPackBuild(pack, action);
     addPackVerify(pack, action);

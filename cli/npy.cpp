@@ -17,6 +17,15 @@ constexpr size_t lengthOffset = 8;
     fail(ErrorCode::InvalidValue, "{} {}", path.native(), reason);
 }
 
+size_t dataOffsetIn(std::string_view start, const Path &path) {
+    if (!start.starts_with(magic) || start.size() < lengthOffset + sizeof(uint32_t))
+        refuse(path, "is not a .npy file; write it with numpy.save");
+    const size_t lengthSize = start[magic.size()] == 1 ? 2 : 4;
+    uint32_t length = 0;
+    std::memcpy(&length, &start[lengthOffset], lengthSize);
+    return lengthOffset + lengthSize + length;
+}
+
 // The text of `key`'s value, up to the first of the `ends`. Empty if there is none.
 std::string_view valueOf(std::string_view header, std::string_view key, std::string_view ends) {
     const size_t at = header.find(fmt::format("'{}':", key));
@@ -43,14 +52,9 @@ std::string inCOrder(const Array &array) {
 
 Array readNpy(const Path &path) {
     Array array{.bytes = readFile(path)};
-    const std::string &file = array.bytes;
-    if (!file.starts_with(magic) || file.size() < lengthOffset + sizeof(uint32_t))
-        refuse(path, "is not a .npy file; write it with numpy.save");
-    const size_t lengthSize = file[magic.size()] == 1 ? 2 : 4;
-    uint32_t length = 0;
-    std::memcpy(&length, &file[lengthOffset], lengthSize);
-    std::string header = file.substr(lengthOffset + lengthSize, length);
-    array.bytes.erase(0, lengthOffset + lengthSize + length);
+    const size_t dataOffset = dataOffsetIn(array.bytes, path);
+    std::string header = array.bytes.substr(0, dataOffset);
+    array.bytes.erase(0, dataOffset);
     std::erase(header, ' ');
 
     const std::string_view description = valueOf(header, "descr", ",}"); // such as '<f4', with its quotes
@@ -83,7 +87,11 @@ Array readNpy(const Path &path) {
     return array;
 }
 
-void writeNpy(const Path &path, const Array &array) {
+size_t npyDataOffset(const Path &path) {
+    return dataOffsetIn(readFileStart(path, lengthOffset + sizeof(uint32_t)), path);
+}
+
+std::string npyHeader(const Array &array) {
     std::string shape;
     for (const size_t extent : array.shape)
         shape += fmt::format("{},", extent);
@@ -92,7 +100,9 @@ void writeNpy(const Path &path, const Array &array) {
     // The elements start at a multiple of 64 bytes.
     header.append(63 - (lengthOffset + sizeof(uint16_t) + header.size()) % 64, ' ').push_back('\n');
     const char versionAndLength[] = {1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)};
-    replaceFile(path, std::string(magic).append(versionAndLength, sizeof versionAndLength) + header + array.bytes);
+    return std::string(magic).append(versionAndLength, sizeof versionAndLength) + header;
 }
+
+void writeNpy(const Path &path, const Array &array) { replaceFile(path, npyHeader(array) + array.bytes); }
 
 } // namespace microcuda::cli

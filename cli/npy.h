@@ -19,4 +19,8 @@ struct Array {
 Array readNpy(const Path &path);
 void writeNpy(const Path &path, const Array &array);
 
+// For files too large to hold in memory: what precedes the elements, and how long that is in a given file.
+std::string npyHeader(const Array &array);
+size_t npyDataOffset(const Path &path);
+
 } // namespace microcuda::cli

@@ -73,7 +73,7 @@ add_custom_target(api-coverage
     COMMAND ${generate} coverage ${MICROCUDA_CUDA_INCLUDE_DIR} ${PROJECT_SOURCE_DIR}/docs/api-coverage.md
     VERBATIM)
 
-set(sources ${api_sources} ${core_sources} ${cpu_sources} ${CMAKE_CURRENT_BINARY_DIR}/exports.cpp)
+set(sources ${api_sources} ${core_sources} ${cpu_sources} snapshot/capture.cpp ${CMAKE_CURRENT_BINARY_DIR}/exports.cpp)
 set(libraries microcuda-loader microcuda-sampling microcuda-cuda-headers Threads::Threads)
 
 add_library(microcuda-driver SHARED ${sources})
