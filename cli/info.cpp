@@ -3,6 +3,7 @@
 #include "codegen/plugin/compiler.h"
 #include "libcuda/loader/disk_cache.h"
 #include "libcuda/loader/sealed_mode.h"
+#include "libcuda/nvidia/backend.h"
 #include "support/error.h"
 #include "support/installation.h"
 #include "support/text.h"
@@ -20,6 +21,13 @@ bool printRow(std::string_view label, Find find) try {
 } catch (const Error &problem) {
     fmt::print("{:<10}unusable: {}\n", label, printable(problem.what()));
     return false;
+}
+
+std::string backendName() {
+    const nvidia::Backend &backend = nvidia::backend();
+    if (backend.kind == nvidia::Backend::Kind::Unusable)
+        fail(ErrorCode::NotSupported, "{}", backend.reason);
+    return backend.kind == nvidia::Backend::Kind::Nvidia ? "nvidia" : "cpu";
 }
 
 std::string cpuName() {
@@ -48,13 +56,20 @@ std::string settingsInForce() {
 int infoCommand(const InfoOptions & /*options*/) {
     printRow("version", [] { return MICROCUDA_RELEASE ": the CUDA 13.0 driver API, compute capability 8.9"; });
     printRow("library", [] { return (libraryDirectory() / "libcuda.so.1").native(); });
-    printRow("backend", [] { return "cpu"; });
+    bool isUsable = printRow("backend", backendName);
+    const bool isOnGpu = nvidia::backend().kind == nvidia::Backend::Kind::Nvidia;
+    if (isUsable)
+        printRow("reason", [] { return nvidia::backend().reason; });
+    if (isOnGpu)
+        isUsable &= printRow("gpu", nvidia::describeUsableGpu);
     printRow("cpu", cpuName);
-    bool isUsable = printRow("targets", targetNames);
+    isUsable &= printRow("targets", targetNames);
     printRow("settings", settingsInForce);
     if (loader::isSealed()) {
         printRow("mode", [] { return loader::requiresSignature() ? "sealed, signature required" : "sealed"; });
         isUsable &= printRow("pack", [] { return loader::sealedPack().directory().native(); });
+    } else if (isOnGpu) {
+        printRow("mode", [] { return "open: images pass through to NVIDIA's driver"; });
     } else {
         printRow("mode", [] { return "open: kernels are compiled on first launch"; });
         isUsable &= printRow("compiler", [] { return codegen::compiler(), "build " + codegen::compilerFingerprint(); });

@@ -34,9 +34,11 @@ void addPackBuild(CLI::App &pack, Action &action) {
     command.add_option("INPUT", options.inputs,
                        "PTX, fatbins, cubins with PTX, executables, libraries, NVPTX LLVM IR, folders, recordings");
     command.add_option("-o,--output", options.output, "The pack to make or replace")->type_name("DIR")->required();
-    addRepeatable(command, "--target", "T", options.targets,
-                  "x86-64-v2, x86-64-v3, x86-64-v4, aarch64 or host (default: the three x86-64 levels)");
-    addRepeatable(command, "--native", "FILE", options.overrides, "Seal KERNEL.so as a native override");
+    addRepeatable(
+        command, "--target", "T", options.targets,
+        "x86-64-v2, x86-64-v3, x86-64-v4, aarch64, host, sm_NN or compute_NN (default: the three x86-64 levels)");
+    addRepeatable(command, "--native", "FILE", options.overrides,
+                  "Seal KERNEL.so or KERNEL.cubin as a native override");
     addRepeatable(command, "--switch", "K=V", options.switches, "Build for processes that have this variable");
     addRepeatable(command, "--alias", "IMAGE=PTX", options.aliases, "Let a cubin without PTX stand for its PTX");
     addRepeatable(command, "--block", "[KERNEL=]X,Y,Z", options.blocks, "Add code specialised to this block shape");
@@ -88,7 +90,7 @@ void addRun(CLI::App &app, Action &action) {
         addCommand(app, "run", "Run a CUDA program, or a build, on MicroCUDA", runCommand, action);
     command.add_option("--pack", options.pack, "Take kernels from this pack alone")->type_name("DIR");
     command.add_option("--record", options.record, "Save the images that it loads, for `pack build`")->type_name("DIR");
-    command.add_option("--backend", options.backend, "Where kernels run; this release has only the CPU")
+    command.add_option("--backend", options.backend, "Where kernels run (default: cpu)")
         ->check(CLI::IsMember({"cpu", "nvidia", "auto"}));
     command.add_flag("--check", options.check)->group("");
     command.add_option("PROGRAM", options.command, "The program and its arguments, after --")->required();

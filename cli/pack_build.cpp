@@ -15,17 +15,22 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-std::set<CpuTarget> parseTargets(const std::vector<std::string> &names) {
+std::set<builder::Target> parseTargets(const std::vector<std::string> &names) {
     if (names.empty() && hostTargets().front() == CpuTarget::AArch64)
         return {CpuTarget::AArch64};
     if (names.empty())
         return {CpuTarget::X86V2, CpuTarget::X86V3, CpuTarget::X86V4};
-    std::set<CpuTarget> targets;
+    std::set<builder::Target> targets;
     for (const std::string &name : names) {
+        if (const auto gpu = gpuTargetNamed(name)) {
+            targets.insert(*gpu);
+            continue;
+        }
         const auto target = name == "host" ? hostTargets().front() : cpuTargetNamed(name);
         if (!target)
             fail(ErrorCode::InvalidValue,
-                 "there is no target '{}'; use x86-64-v2, x86-64-v3, x86-64-v4, aarch64 or host", name);
+                 "there is no target '{}'; use x86-64-v2, x86-64-v3, x86-64-v4, aarch64, host, sm_NN or compute_NN",
+                 name);
         targets.insert(*target);
     }
     return targets;
@@ -51,10 +56,10 @@ BlockShapes parseShapes(const std::vector<std::string> &declarations) {
     return shapes;
 }
 
-Path findLibdevice() {
+Path findInToolkit(std::string_view name) {
     for (const char *root :
          {static_cast<const char *>(std::getenv("CUDA_HOME")), MICROCUDA_CUDA_ROOT, "/usr/local/cuda"})
-        if (const Path file = Path(root ? root : "") / "nvvm/libdevice/libdevice.10.bc"; root && isPresent(file))
+        if (const Path file = Path(root ? root : "") / name; root && isPresent(file))
             return file;
     return {};
 }
@@ -91,7 +96,9 @@ int packBuildCommand(const PackBuildOptions &options) {
         .profile = options.profile.empty() ? Profile() : builder::loadProfile(options.profile),
         .declaredShapes = parseShapes(options.blocks),
         .onlyLaunched = options.onlyLaunched,
-        .libdevice = options.libdevice.empty() ? findLibdevice() : Path(options.libdevice),
+        .libdevice =
+            options.libdevice.empty() ? findInToolkit("nvvm/libdevice/libdevice.10.bc") : Path(options.libdevice),
+        .ptxas = findInToolkit("bin/ptxas"),
         .ptxDirectory = options.ptxDirectory,
         .threads = options.jobs ? options.jobs : usableCores(),
     };

@@ -1,5 +1,6 @@
 // microcuda pack inspect. Scripts read the JSON, so its fields are only ever added to.
 #include "cli/commands.h"
+#include "pack/gpu_target.h"
 #include "pack/recording.h"
 #include "pack/verified_pack.h"
 #include "support/text.h"
@@ -140,9 +141,13 @@ void printTable(const VerifiedPack &pack) {
             std::vector<std::string> types(kernel.parameters.size());
             std::ranges::transform(kernel.parameters, types.begin(), &Parameter::type);
             const std::vector<std::string> &shapes = module.variants[kernel.name];
-            const std::string reason = kernel.unsupported.empty() ? "it was never launched" : kernel.unsupported;
+            const bool hasGpuCode = gpuTargetNamed(module.code.back().target).has_value();
+            const char *omission =
+                gpuTargetNamed(module.code.front().target) ? "no CPU is a target" : "it was never launched";
+            const std::string reason = kernel.unsupported.empty() ? omission : kernel.unsupported;
             printRow("  kernel", fmt::format("{}({})  {}", kernel.name, join(types, ", "),
-                                             shapes.empty() ? "no code: " + reason : "blocks " + join(shapes, " | ")));
+                                             shapes.empty() ? (hasGpuCode ? "GPU code only: " : "no code: ") + reason
+                                                            : "blocks " + join(shapes, " | ")));
         }
     }
 }

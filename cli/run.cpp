@@ -82,8 +82,6 @@ void keepPtxInBuilds() {
 int runCommand(const RunOptions &options) {
     if (options.check)
         fail(ErrorCode::NotSupported, "this release has no checker; run without --check");
-    if (options.backend == "nvidia")
-        fail(ErrorCode::NotSupported, "this release has no NVIDIA back end; use --backend cpu");
     if (!options.backend.empty())
         setenv("MICROCUDA_BACKEND", options.backend.c_str(), 1);
     if (!options.record.empty())

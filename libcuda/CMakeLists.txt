@@ -7,6 +7,9 @@ set(api_sources
     api/dispatch.cpp
     api/error_log.cpp
     api/errors.cpp
+    api/forward/launches.cpp
+    api/forward/loading.cpp
+    api/forward/routes.cpp
     api/function.cpp
     api/graph.cpp
     api/graph_node.cpp
@@ -74,7 +77,7 @@ add_custom_target(api-coverage
     VERBATIM)
 
 set(sources ${api_sources} ${core_sources} ${cpu_sources} snapshot/capture.cpp ${CMAKE_CURRENT_BINARY_DIR}/exports.cpp)
-set(libraries microcuda-loader microcuda-sampling microcuda-cuda-headers Threads::Threads)
+set(libraries microcuda-loader microcuda-nvidia microcuda-sampling microcuda-cuda-headers Threads::Threads)
 
 add_library(microcuda-driver SHARED ${sources})
 set_target_properties(microcuda-driver PROPERTIES

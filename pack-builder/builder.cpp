@@ -5,6 +5,8 @@
 
 #include "codegen/plugin/compiler.h"
 #include "libcuda/loader/override_file.h"
+#include "libcuda/nvidia/override_file.h"
+#include "pack-builder/gpu_code.h"
 #include "pack-builder/inputs.h"
 #include "pack-builder/writer.h"
 #include "pack/hashes.h"
@@ -35,7 +37,7 @@ struct Kernel {
 
 struct CodeFile {
     Module *module;
-    CpuTarget target;
+    Target target;
     std::string recipe;
     std::string bytes; // empty until reused or linked
     std::vector<codegen::CompiledKernel> compiled;
@@ -87,6 +89,10 @@ std::string formatShapes(const BlockShapes &shapes) {
     return text;
 }
 
+std::string targetName(const Target &target) {
+    return std::visit([](auto each) { return std::string(nameOf(each)); }, target);
+}
+
 bool admits(const KernelDescription &kernel, Dim3 block) {
     return (kernel.requiredBlock == Dim3{} || kernel.requiredBlock == block) &&
            (kernel.maxThreads == 0 || block[0] * block[1] * block[2] <= kernel.maxThreads);
@@ -122,14 +128,18 @@ private:
             for (const Manifest::Code &code : previous->manifest().code)
                 reusable[code.recipe] = &code.file;
 
+        std::map<Target, std::string> tools;
+        for (const Target &target : request.targets)
+            tools[target] =
+                targetName(target) + (targetName(target).starts_with("sm_") ? versionOfPtxas(request.ptxas) : "");
+
         for (Module &module : modules) {
             const InputModule &input = module.input;
             const std::string common =
                 fmt::format("{} {} {} {}\n{}\n{}\n", codegen::compilerFingerprint(), input.id, input.onlyRecorded,
                             request.onlyLaunched, formatShapes(input.launches), formatShapes(request.declaredShapes));
-            for (const CpuTarget target : request.targets) {
-                CodeFile &file =
-                    module.files.emplace_back(&module, target, fingerprint(common + std::string(nameOf(target))));
+            for (const auto &[target, tool] : tools) {
+                CodeFile &file = module.files.emplace_back(&module, target, fingerprint(common + tool));
                 try {
                     if (reusable.contains(file.recipe))
                         file.bytes = previous->read(*reusable[file.recipe]);
@@ -181,14 +191,22 @@ private:
     void sealOverrides() {
         std::map<std::pair<std::string, std::string>, PackFile> sealed;
         for (const Path &path : request.overrides) {
-            if (path.extension() != ".so")
-                fail(ErrorCode::InvalidValue, "the override {} is not named KERNEL.so", path.native());
+            const std::string suffix = path.extension();
+            if (suffix != ".so" && suffix != ".cubin")
+                fail(ErrorCode::InvalidValue, "the override {} is not named KERNEL.so or KERNEL.cubin", path.native());
             std::string bytes = readFile(path);
-            const std::string kernel = path.stem(), machine(loader::machineOfOverride(bytes, path.native()));
+            std::optional<nvidia::OverrideFile> cubin;
+            if (suffix == ".cubin")
+                cubin.emplace(bytes, path.native());
+            const std::string kernel = path.stem();
+            const std::string machine =
+                cubin ? nameOf(cubin->target) : std::string(loader::machineOfOverride(bytes, path.native()));
             forKernelsNamed(kernel, path.native(), [](const Module &, const KernelDescription &) {});
+            if (cubin)
+                checkFit(*cubin, kernel);
             if (machine == loader::hostMachine)
                 checkFit(loader::OverrideFile(bytes, path.native()), kernel);
-            if (!sealed.emplace(std::pair(kernel, machine), writer.add("native", ".so", std::move(bytes))).second)
+            if (!sealed.emplace(std::pair(kernel, machine), writer.add("native", suffix, std::move(bytes))).second)
                 fail(ErrorCode::InvalidValue, "{} is a second {} override of {}", path.native(), machine, kernel);
         }
         for (const auto &[key, file] : sealed)
@@ -196,7 +214,8 @@ private:
     }
 
     // The driver would refuse a misfit on the customer's machine; better to hear of it now.
-    void checkFit(const loader::OverrideFile &native, const std::string &name) const {
+    template <class File>
+    void checkFit(const File &native, const std::string &name) const {
         bool isUsed = false;
         forKernelsNamed(name, native.name, [&](const Module &module, const KernelDescription &kernel) {
             for (const auto &[identity, imageName] : module.input.images) {
@@ -255,7 +274,9 @@ private:
         std::vector<Job> jobs;
         for (const Kernel *kernel : kernels) {
             for (CodeFile &file : kernel->module->files) {
-                for (const BlockClass blocks : file.bytes.empty() ? kernel->variants : std::vector<BlockClass>()) {
+                if (!file.bytes.empty() || !std::holds_alternative<CpuTarget>(file.target))
+                    continue;
+                for (const BlockClass blocks : kernel->variants) {
                     jobs.push_back({&file, file.compiled.size()});
                     const std::string &name = kernel->description->name;
                     file.compiled.push_back({{name, fmt::format("{}.{}", name, file.compiled.size()), blocks}});
@@ -268,10 +289,23 @@ private:
         inParallel(jobs, request.threads, [&](const Job &job) {
             codegen::CompiledKernel &slot = job.file->compiled[job.slot];
             const KernelVariant plan = slot.variant;
-            slot = job.file->module->program->compile(plan.kernel, plan.blocks, job.file->target, plan.symbol);
+            slot = job.file->module->program->compile(plan.kernel, plan.blocks, std::get<CpuTarget>(job.file->target),
+                                                      plan.symbol);
             const std::scoped_lock lock(progressMutex);
             request.onProgress(++done, jobs.size());
         });
+    }
+
+    std::string gpuCode(const Module &module, GpuTarget target) const {
+        const std::vector<PtxSource> &sources = module.input.sources;
+        if (module.description.architecture > target.architecture)
+            fail(ErrorCode::InvalidPtx, "{} is PTX for sm_{}, too new for --target {}", sources.front().name,
+                 module.description.architecture, nameOf(target));
+        // The vendor's driver has no option for it.
+        if (const auto fused = request.switches.find("MICROCUDA_FMAD");
+            target.form == GpuTarget::Form::Ptx && fused != request.switches.end() && fused->second == "0")
+            fail(ErrorCode::InvalidValue, "--target {} cannot honour MICROCUDA_FMAD=0; use sm_NN", nameOf(target));
+        return makeGpuCode(sources, target, request.ptxas);
     }
 
     void linkFiles() {
@@ -280,7 +314,7 @@ private:
             for (CodeFile &file : module.files)
                 if (file.bytes.empty())
                     files.push_back(&file);
-        inParallel(files, request.threads, [](CodeFile *file) {
+        inParallel(files, request.threads, [&](CodeFile *file) {
             CodeObject object = {.module = file->module->description};
             // Reasons quote the input's path, and the builder's folders may not show in the pack.
             for (KernelDescription &kernel : object.module.kernels)
@@ -291,6 +325,8 @@ private:
                 object.variants.push_back(kernel.variant);
             if (!file->compiled.empty())
                 object.sharedObject = codegen::compiler().link(file->compiled);
+            if (const auto *gpu = std::get_if<GpuTarget>(&file->target))
+                object.sharedObject = gpuCode(*file->module, *gpu);
             file->bytes = encodeCodeObject(object, compressionLevel);
             file->compiled.clear();
         });
@@ -311,7 +347,7 @@ private:
             for (const auto &[identity, name] : module.input.images)
                 manifest.images[identity] = {module.input.id, name};
             for (CodeFile &file : module.files) {
-                const std::string target(nameOf(file.target));
+                const std::string target = targetName(file.target);
                 manifest.code.push_back({module.input.id, target, file.recipe,
                                          writer.add("modules", fmt::format(".{}.co", target), std::move(file.bytes))});
             }

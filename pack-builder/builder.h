@@ -1,14 +1,18 @@
 // Inputs and recordings in, a pack out.
 #pragma once
 
+#include "pack/gpu_target.h"
 #include "pack/manifest.h"
 #include "pack/recording.h"
 #include "pack/target.h"
 
 #include <functional>
 #include <set>
+#include <variant>
 
 namespace microcuda::builder {
+
+using Target = std::variant<CpuTarget, GpuTarget>;
 
 struct Alias {
     Path image; // has no PTX
@@ -20,12 +24,13 @@ struct Request {
     std::vector<Alias> aliases;
     std::vector<Path> overrides;
     Path output;
-    std::set<CpuTarget> targets;
+    std::set<Target> targets;
     Switches switches;
     Profile profile;
     BlockShapes declaredShapes; // under the empty name, those for every kernel
     bool onlyLaunched = false;  // leave out a recording's kernels that it never saw launched
     Path libdevice;             // may be empty
+    Path ptxas;                 // empty to look on PATH
     Path ptxDirectory;          // where to keep the PTX made from LLVM IR; may be empty
     unsigned threads = 1;
     std::function<void(size_t done, size_t total)> onProgress = [](size_t, size_t) {}; // one call at a time

@@ -4,6 +4,7 @@ add_library(microcuda-pack STATIC
   compression.cpp
   elf.cpp
   fatbin.cpp
+  gpu_target.cpp
   hashes.cpp
   host_binary.cpp
   image.cpp

@@ -69,6 +69,8 @@ CUresult admit(const EntryPoint &entry) noexcept {
         return entry.needsInit || entry.name == std::string_view("cuInit") ? CUDA_ERROR_NOT_INITIALIZED : CUDA_SUCCESS;
     if (stateOf(entry).isRefused)
         return Stub{CUDA_ERROR_NOT_SUPPORTED, "is not supported under this pack's API profile"}.decline(entry);
+    if (routeOf(entry).isForwarded)
+        return CUDA_SUCCESS;
     return now == Life::Initialized || !entry.needsInit ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
 }
 

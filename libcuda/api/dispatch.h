@@ -1,5 +1,5 @@
-// What stands between an exported symbol and its definition: the check for cuInit, the pack's profile and tracing.
-// The generated exports call this.
+// What stands between an exported symbol and its definition: the check for cuInit, the pack's profile, tracing,
+// and forwarding to NVIDIA's driver. The generated exports call this.
 #pragma once
 
 #include "libcuda/core/cuda_api.h"
@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <span>
+#include <string_view>
 #include <type_traits>
 
 namespace microcuda::api {
@@ -26,6 +27,17 @@ struct EntryPoint {
 // Sorted by name, and then by version.
 std::span<const EntryPoint> entryPoints();
 void *functionOf(const EntryPoint &entry);
+
+// The newest revision of `name` that `version` has, or null.
+const EntryPoint *findEntryPoint(std::string_view name, int version, bool perThread);
+
+// Where an export leads on the NVIDIA back end. On the CPU none is forwarded.
+struct Route {
+    bool isForwarded = false;
+    void *vendor = nullptr; // has the export's type; null if the vendor's library lacks it
+    void *hook = nullptr;   // has its definition's type, and is called instead
+};
+const Route &routeOf(const EntryPoint &entry) noexcept;
 
 // Null for an unknown code.
 const char *nameOf(CUresult result);
@@ -53,7 +65,7 @@ constexpr Stub narrowPointers{CUDA_ERROR_INVALID_CONTEXT, "takes 32-bit device p
 
 void markInitialized();
 
-// True once initialised, unless calls are traced or a profile refuses some.
+// True once initialised, unless calls are forwarded or traced, or a profile refuses some.
 inline std::atomic<bool> callsAreDirect = false;
 
 // CUDA_SUCCESS if the call may go ahead.
@@ -85,13 +97,22 @@ struct TracedValue {
 
 void trace(const EntryPoint &entry, std::initializer_list<TracedValue> arguments, CUresult result) noexcept;
 
+template <class... Arguments>
+CUresult follow(const Route &route, const EntryPoint &entry, Arguments... arguments) {
+    if (route.hook)
+        return reinterpret_cast<CUresult (*)(const EntryPoint &, Arguments...)>(route.hook)(entry, arguments...);
+    if (route.vendor)
+        return reinterpret_cast<CUresult (*)(Arguments...)>(route.vendor)(arguments...);
+    return Stub{CUDA_ERROR_NOT_SUPPORTED, "cannot be forwarded to this NVIDIA driver"}.decline(entry);
+}
+
 template <class Body, class... Arguments>
 CUresult dispatch(const EntryPoint &entry, const Body &body, Arguments... arguments) {
     if (callsAreDirect.load(std::memory_order_acquire)) [[likely]]
         return body(entry, arguments...);
     CUresult result = admit(entry);
-    if (result == CUDA_SUCCESS)
-        result = body(entry, arguments...);
+    if (const Route &route = routeOf(entry); result == CUDA_SUCCESS)
+        result = route.isForwarded ? follow(route, entry, arguments...) : body(entry, arguments...);
     trace(entry, {arguments...}, result);
     return result;
 }

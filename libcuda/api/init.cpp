@@ -23,7 +23,22 @@ bool isDeviceVisible() {
     return std::string_view(setting).starts_with("GPU-") || (std::strtol(setting, &end, 10) == 0 && end != setting);
 }
 
+std::span<const EntryPoint> formsOf(std::string_view name) {
+    return std::ranges::equal_range(entryPoints(), name, {},
+                                    [](const EntryPoint &entry) { return std::string_view(entry.name); });
+}
+
 } // namespace
+
+const EntryPoint *findEntryPoint(std::string_view name, int version, bool perThread) {
+    const auto forms = formsOf(name);
+    perThread = perThread && std::ranges::any_of(forms, &EntryPoint::usesPerThreadStream);
+    const EntryPoint *newest = nullptr;
+    for (const EntryPoint &form : forms)
+        if (form.version <= version && form.usesPerThreadStream == perThread)
+            newest = &form;
+    return newest;
+}
 
 ENTRY(cuInit, unsigned flags) {
     require(flags == 0);
@@ -41,20 +56,16 @@ ENTRY(cuGetProcAddress_v2, std::string_view name, void *&function, int version, 
     if (version > visibleVersion())
         rejectUnlessProfileAllows(Refusal::FutureVersion, CUDA_ERROR_INVALID_VALUE);
     requireFlags(flags, CU_GET_PROC_ADDRESS_LEGACY_STREAM | CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
-    bool perThread = (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0;
+    const bool perThread = (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0;
     if (perThread)
         rejectUnlessProfileAllows(Refusal::PerThreadStream, CUDA_SUCCESS);
 
-    const auto forms = std::ranges::equal_range(entryPoints(), name, {},
-                                                [](const EntryPoint &entry) { return std::string_view(entry.name); });
-    if (forms.empty() || loader::apiProfile().withholds(name)) {
+    if (formsOf(name).empty() || loader::apiProfile().withholds(name)) {
         rejectUnlessProfileAllows(Refusal::UnknownName, CUDA_SUCCESS);
         return;
     }
-    perThread = perThread && std::ranges::any_of(forms, &EntryPoint::usesPerThreadStream);
-    for (const EntryPoint &form : forms)
-        if (form.version <= version && form.usesPerThreadStream == perThread)
-            function = functionOf(form);
+    if (const EntryPoint *form = findEntryPoint(name, version, perThread))
+        function = functionOf(*form);
     storeIfWanted(status, function ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT);
 }
 

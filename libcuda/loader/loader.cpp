@@ -24,7 +24,7 @@ void record(Step step) try {
     if (directory)
         step(*directory);
 } catch (const std::runtime_error &problem) {
-    log(LogLevel::Error, fmt::format("the recording is incomplete: {}", problem.what()));
+    reportIncompleteRecording(problem);
 }
 
 // What both modes' modules have in common: they come from an image, and their launches are recorded.
@@ -36,7 +36,7 @@ public:
     const ModuleDescription &description() const override { return module->description(); }
 
     const KernelCode &code(size_t kernel, Dim3 block) override {
-        record([&](const Path &folder) { recordLaunch(folder, identity, description().kernels[kernel].name, block); });
+        recordLaunch(identity, description().kernels[kernel].name, block);
         return module->code(kernel, block);
     }
 
@@ -73,10 +73,8 @@ private:
     size_t added = 0, sweepAt = 0;
 };
 
-// Running unchecked or on the CPU, when asked for something else, would be a silent lie.
+// Running unchecked, when asked for something else, would be a silent lie.
 void refuseUnbuiltFeatures() {
-    if (const auto backend = setting("BACKEND"); backend && *backend != "cpu" && *backend != "auto")
-        fail(ErrorCode::NotSupported, "MICROCUDA_BACKEND={} is not available in this release; use cpu", *backend);
     if (setting("CHECK").value_or("0") != "0")
         fail(ErrorCode::NotSupported, "this release has no checker; unset MICROCUDA_CHECK");
 }
@@ -88,7 +86,7 @@ std::shared_ptr<LoadedModule> load(std::string_view image, std::string_view name
         return module;
 
     refuseUnbuiltFeatures();
-    record([&](const Path &folder) { recordImage(folder, identity, image); });
+    recordLoad(identity, image);
     auto module = std::make_shared<ImageModule>(identity, isSealed() ? sealedModule(identity, name)
                                                                      : openModule(image, identity, name));
     table.add(identity, module);
@@ -114,14 +112,30 @@ std::shared_ptr<LoadedModule> loadImageFile(const char *path) { return load(imag
 
 const std::string &identityOf(const LoadedModule &module) { return static_cast<const ImageModule &>(module).identity; }
 
+void recordLoad(const std::string &identity, std::string_view image) {
+    record([&](const Path &folder) { recordImage(folder, identity, image); });
+}
+
+void recordLaunch(const std::string &identity, std::string_view kernel, Dim3 block) {
+    record([&](const Path &folder) { microcuda::recordLaunch(folder, identity, kernel, block); });
+}
+
+void reportIncompleteRecording(const std::exception &problem) {
+    if (setting("RECORD"))
+        log(LogLevel::Error, fmt::format("the recording is incomplete: {}", problem.what()));
+}
+
+std::string linkInputIn(std::string_view bytes) {
+    if (kindOf(bytes) != ImageKind::HostBinary)
+        return std::string(imageIn(bytes));
+    const EmbeddedFatbins embedded = findEmbeddedFatbins(bytes);
+    return makeRelocatableProgram(embedded.relocatable.empty() ? embedded.complete : embedded.relocatable);
+}
+
 void Linker::add(std::string_view name, std::string_view bytes) {
-    std::string image(imageIn(bytes));
-    if (kindOf(image) == ImageKind::HostBinary) {
-        const EmbeddedFatbins embedded = findEmbeddedFatbins(bytes);
-        image = makeRelocatableProgram(embedded.relocatable.empty() ? embedded.complete : embedded.relocatable);
-        if (image.empty())
-            return; // as with the device runtime library; if anything needed it, complete() will say so
-    }
+    std::string image = linkInputIn(bytes);
+    if (image.empty() && kindOf(bytes) == ImageKind::HostBinary)
+        return; // as with the device runtime library; if anything needed it, complete() will say so
 
     Linker grown = *this;
     grown.names.emplace_back(name.empty() ? "<input>" : name);

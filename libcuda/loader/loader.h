@@ -36,6 +36,14 @@ private:
     std::vector<std::string> names, images;
 };
 
+// The image that one input of a link contributes. Empty for a host binary with none.
+std::string linkInputIn(std::string_view bytes);
+
+// These do nothing unless MICROCUDA_RECORD is set, and never throw.
+void recordLoad(const std::string &identity, std::string_view image);
+void recordLaunch(const std::string &identity, std::string_view kernel, Dim3 block);
+void reportIncompleteRecording(const std::exception &problem);
+
 // The configured pack's profile. It is empty in open mode and if the pack is unreadable.
 const ApiProfile &apiProfile();
 

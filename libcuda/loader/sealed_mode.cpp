@@ -131,7 +131,7 @@ const VerifiedPack &sealedPack() {
     return *configuration().pack;
 }
 
-std::shared_ptr<LoadedModule> sealedModule(const std::string &identity, std::string_view name) {
+const Manifest::Image &sealedImage(const std::string &identity, std::string_view name) {
     const VerifiedPack &pack = sealedPack();
     const auto image = pack.manifest().images.find(identity);
     if (image == pack.manifest().images.end())
@@ -139,9 +139,15 @@ std::shared_ptr<LoadedModule> sealedModule(const std::string &identity, std::str
              "{} ({}) is not in the pack {}; build the pack from these exact bytes, which "
              "`microcuda run --record` saves",
              name, identity, pack.directory().native());
-    const Manifest::Code &code = bestCode(pack, image->second.module);
+    return image->second;
+}
+
+std::shared_ptr<LoadedModule> sealedModule(const std::string &identity, std::string_view name) {
+    const Manifest::Image &image = sealedImage(identity, name);
+    const VerifiedPack &pack = sealedPack();
+    const Manifest::Code &code = bestCode(pack, image.module);
     auto module = std::make_shared<SealedModule>(pack.readCode(code));
-    log(LogLevel::Info, fmt::format("took {} for {} from the pack", image->second.name, code.target));
+    log(LogLevel::Info, fmt::format("took {} for {} from the pack", image.name, code.target));
     return module;
 }
 

@@ -17,6 +17,9 @@ const Manifest *sealedManifest();
 // The pack, with every file checked and its switches compared with ours. Throws the refusal.
 const VerifiedPack &sealedPack();
 
+// Throws the refusal, if the pack has no such image. `name` is for that message.
+const Manifest::Image &sealedImage(const std::string &identity, std::string_view name);
+
 std::shared_ptr<LoadedModule> sealedModule(const std::string &identity, std::string_view name);
 
 } // namespace microcuda::loader

@@ -10,3 +10,10 @@ microcuda_test_host(host-scenarios scenarios.cpp microcuda-driver)
 microcuda_test_host(host-stress stress.cpp microcuda-driver)
 microcuda_test_host(host-stress-tsan stress.cpp microcuda-driver-tsan EXCLUDE_FROM_ALL)
 set_target_properties(host-stress-tsan PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+# It has our name, as NVIDIA's library has.
+add_library(stand-in-vendor SHARED stand_in_vendor.cpp)
+target_link_libraries(stand-in-vendor PRIVATE microcuda-cuda-headers)
+target_link_options(stand-in-vendor PRIVATE LINKER:-Bsymbolic)
+set_target_properties(stand-in-vendor PROPERTIES
+  OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests/vendor)

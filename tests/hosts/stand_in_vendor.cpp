@@ -1,0 +1,117 @@
+// Stands in for NVIDIA's libcuda.so.1. It runs nothing, and prints what it is asked to load and launch.
+// STAND_IN_SM is its device's architecture, or 0 for no device.
+#include "libcuda/core/cuda_api.h"
+
+#include <dlfcn.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <string>
+
+namespace {
+
+int architecture() {
+    const char *text = std::getenv("STAND_IN_SM");
+    return text ? static_cast<int>(std::strtol(text, nullptr, 10)) : 90;
+}
+
+// Handles point to their names.
+template <class Handle>
+CUresult give(Handle *handle, const char *name) {
+    *handle = reinterpret_cast<Handle>(strdup(name));
+    return CUDA_SUCCESS;
+}
+
+CUresult say(const std::string &line) {
+    std::puts(line.c_str());
+    std::fflush(stdout);
+    return CUDA_SUCCESS;
+}
+
+std::string describe(const void *image) {
+    const auto *text = static_cast<const char *>(image);
+    if (std::strncmp(text, "\177ELF", 4) == 0)
+        return "cubin sm_" + std::to_string(text[text[8] >= 8 ? 49 : 48]); // in e_flags, by ABI version
+    return std::strstr(text, ".version") ? "ptx" : "other";
+}
+
+template <class Handle>
+CUresult load(Handle *handle, const std::string &what) {
+    say("load " + what);
+    return give(handle, "");
+}
+
+// Every kernel takes one pointer.
+CUresult parameter(size_t index, size_t *offset, size_t *size) {
+    *offset = 0, *size = sizeof(void *);
+    return index == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+} // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name, readability-named-parameter)
+#define EXPORT extern "C" [[gnu::visibility("default")]] CUresult
+
+EXPORT cuInit(unsigned) { return architecture() != 0 ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE; }
+EXPORT cuGetErrorName(CUresult, const char **name) { return give(name, "STAND_IN_ERROR"); }
+EXPORT cuGetExportTable(const void **table, const CUuuid *) { return give(table, "the stand-in's table"); }
+EXPORT cuGetProcAddress_v2(const char *name, void **function, int, cuuint64_t, CUdriverProcAddressQueryResult *) {
+    // The newer names are those of a driver from the future.
+    *function = std::strstr(name, "Newer") || dlsym(RTLD_DEFAULT, name) ? reinterpret_cast<void *>(&cuInit) : nullptr;
+    return CUDA_SUCCESS;
+}
+
+EXPORT cuDeviceGetName(char *name, int size, CUdevice) { return std::snprintf(name, size, "Stand-in"), CUDA_SUCCESS; }
+EXPORT cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice) {
+    *value = which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? architecture() / 10 : architecture() % 10;
+    return CUDA_SUCCESS;
+}
+EXPORT cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice) { return give(context, ""); }
+EXPORT cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
+EXPORT cuCtxGetDevice(CUdevice *device) { return *device = 0, CUDA_SUCCESS; }
+EXPORT cuMemAllocAsync(CUdeviceptr *pointer, size_t bytes, CUstream) {
+    return *pointer = 1, say("allocate " + std::to_string(bytes));
+}
+EXPORT cuMemFreeAsync(CUdeviceptr, CUstream) { return say("free"); }
+
+EXPORT cuModuleLoad(CUmodule *module, const char *) { return load(module, "file"); }
+EXPORT cuModuleLoadData(CUmodule *module, const void *image) { return load(module, describe(image)); }
+EXPORT cuModuleLoadFatBinary(CUmodule *module, const void *image) { return load(module, describe(image)); }
+EXPORT cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned, CUjit_option *, void **) {
+    return load(module, describe(image));
+}
+EXPORT cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *, void **, unsigned, CUlibraryOption *,
+                         void **, unsigned) {
+    return load(library, describe(image));
+}
+EXPORT cuLibraryLoadFromFile(CUlibrary *library, const char *, CUjit_option *, void **, unsigned, CUlibraryOption *,
+                             void **, unsigned) {
+    return load(library, "file");
+}
+
+EXPORT cuLinkCreate_v2(unsigned, CUjit_option *, void **, CUlinkState *state) { return give(state, ""); }
+EXPORT cuLinkAddData_v2(CUlinkState, CUjitInputType, void *image, size_t, const char *, unsigned, CUjit_option *,
+                        void **) {
+    return say("link " + describe(image));
+}
+EXPORT cuLinkAddFile_v2(CUlinkState, CUjitInputType, const char *, unsigned, CUjit_option *, void **) {
+    return say("link file");
+}
+EXPORT cuLinkComplete(CUlinkState, void **image, size_t *size) {
+    return *size = sizeof "linked", give(image, "linked");
+}
+EXPORT cuLinkDestroy(CUlinkState) { return CUDA_SUCCESS; }
+
+EXPORT cuModuleGetFunction(CUfunction *function, CUmodule, const char *name) { return give(function, name); }
+EXPORT cuLibraryGetKernel(CUkernel *kernel, CUlibrary, const char *name) { return give(kernel, name); }
+EXPORT cuFuncGetParamInfo(CUfunction, size_t index, size_t *at, size_t *size) { return parameter(index, at, size); }
+EXPORT cuKernelGetParamInfo(CUkernel, size_t index, size_t *at, size_t *size) { return parameter(index, at, size); }
+EXPORT cuLaunchKernel(CUfunction function, unsigned grid, unsigned, unsigned, unsigned block, unsigned, unsigned,
+                      unsigned, CUstream, void **parameters, void **) {
+    if (*static_cast<CUdeviceptr *>(parameters[0]) != 42) // what the tests pass
+        return CUDA_ERROR_INVALID_VALUE;
+    return say(std::string("launch ") + reinterpret_cast<const char *>(function) + " " + std::to_string(grid) + "x" +
+               std::to_string(block));
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name, readability-named-parameter)
