@@ -53,6 +53,10 @@ const unsigned char *unsignedData(std::string_view bytes) {
     return reinterpret_cast<const unsigned char *>(bytes.data());
 }
 
+std::string_view withoutCarriageReturn(std::string_view line) {
+    return line.substr(0, line.size() - line.ends_with('\r'));
+}
+
 template <size_t size>
 std::array<unsigned char, size> hashOf(std::string_view bytes) {
     startSodium();
@@ -68,13 +72,14 @@ std::string encode(const Record &record) {
                              sodium_base64_VARIANT_ORIGINAL);
 }
 
+// A record has one spelling. That is checked here, since libsodium 1.0.18 reads any byte above 127 as a slash.
 template <class Record>
-std::optional<Record> decode(std::string_view text) {
-    Record record;
-    size_t size = 0;
+std::optional<Record> decode(std::string_view line) {
+    const std::string_view text = withoutCarriageReturn(line);
+    Record record = {};
     const int status = sodium_base642bin(reinterpret_cast<unsigned char *>(&record), sizeof record, text.data(),
-                                         text.size(), "\r", &size, nullptr, sodium_base64_VARIANT_ORIGINAL);
-    return status == 0 && size == sizeof record ? std::optional(record) : std::nullopt;
+                                         text.size(), nullptr, nullptr, nullptr, sodium_base64_VARIANT_ORIGINAL);
+    return status == 0 && encode(record) == text ? std::optional(record) : std::nullopt;
 }
 
 // The comment is optional here, as `minisign -P` takes a key without one.
@@ -109,9 +114,8 @@ SignatureFile parseSignature(std::string_view text) {
         lines[4].empty()) {
         const auto record = decode<SignatureRecord>(lines[1]);
         const auto overall = decode<Signature>(lines[3]);
-        const std::string_view comment = lines[2].substr(trustedPrefix.size());
         if (record && overall && (record->algorithm == ed25519 || record->algorithm == prehashedEd25519))
-            return {*record, comment.substr(0, comment.size() - comment.ends_with('\r')), *overall};
+            return {*record, withoutCarriageReturn(lines[2].substr(trustedPrefix.size())), *overall};
     }
     fail(ErrorCode::InvalidImage, "the signature is damaged");
 }

@@ -7,6 +7,7 @@
 #include "support/error.h"
 
 #include <gtest/gtest.h>
+#include <sodium.h>
 #include <sys/stat.h>
 
 #include <fstream>
@@ -18,6 +19,15 @@ namespace {
 void overwrite(const Path &path, std::string_view bytes) {
     std::filesystem::remove(path); // ext4 flushes a file that was truncated, which is slow
     std::ofstream(path, std::ios::binary) << bytes;
+}
+
+minisign::KeyFiles seededKeys() {
+    static randombytes_implementation seeded = randombytes_sysrandom_implementation;
+    seeded.buf = [](void *bytes, size_t size) {
+        randombytes_buf_deterministic(bytes, size, std::array<unsigned char, randombytes_SEEDBYTES>().data());
+    };
+    randombytes_set_implementation(&seeded);
+    return minisign::generateKeys("");
 }
 
 class SignedPack : public testing::Test {
@@ -36,7 +46,7 @@ protected:
         manifest.overrides.push_back({"kernel", "x86-64", writer.add("native", ".so", "an override")});
         writer.commit(directory, manifest);
 
-        const minisign::KeyFiles pair = minisign::generateKeys("");
+        const minisign::KeyFiles pair = seededKeys();
         keys = {scratch / "public"};
         overwrite(keys.front(), pair.publicKey);
         overwrite(scratch / "secret", pair.secretKey);
@@ -85,6 +95,15 @@ TEST_F(SignedPack, EveryChangedByteIsRefused) {
             EXPECT_TRUE(isFreeComment(at) || isRefusedWith(file, changed)) << file << " at " << at;
         }
     }
+}
+
+TEST_F(SignedPack, ASignatureHasOneSpelling) {
+    const Path file = directory / signatureFileName;
+    const std::string &bytes = files.at(file);
+    const size_t slash = bytes.find('/');
+    ASSERT_NE(slash, bytes.npos);
+    for (const std::string_view other : {"\xAF", "\xFF", "_", "\r/"})
+        EXPECT_TRUE(isRefusedWith(file, std::string(bytes).replace(slash, 1, other))) << other;
 }
 
 TEST_F(SignedPack, EveryTruncationAndExtensionIsRefused) {
