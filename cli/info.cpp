@@ -6,6 +6,7 @@
 #include "libcuda/nvidia/backend.h"
 #include "support/error.h"
 #include "support/installation.h"
+#include "support/resources.h"
 #include "support/text.h"
 
 #include <fstream>
@@ -63,6 +64,8 @@ int infoCommand(const InfoOptions & /*options*/) {
     if (isOnGpu)
         isUsable &= printRow("gpu", nvidia::describeUsableGpu);
     printRow("cpu", cpuName);
+    printRow("usable",
+             [] { return fmt::format("{}, {} MiB", counted(usableCores(), "core"), usableMemoryBytes() >> 20); });
     isUsable &= printRow("targets", targetNames);
     printRow("settings", settingsInForce);
     if (loader::isSealed()) {

@@ -3,9 +3,9 @@
 #include "pack-builder/builder.h"
 #include "support/error.h"
 #include "support/log.h"
+#include "support/resources.h"
 #include "support/text.h"
 
-#include <sched.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -62,11 +62,6 @@ Path findInToolkit(std::string_view name) {
         if (const Path file = Path(root ? root : "") / name; root && isPresent(file))
             return file;
     return {};
-}
-
-unsigned usableCores() {
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : sysconf(_SC_NPROCESSORS_ONLN);
 }
 
 // A terminal gets one line that is rewritten; a log gets a new line every few seconds.

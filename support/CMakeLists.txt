@@ -1,2 +1,3 @@
-add_library(microcuda-support STATIC cxx_name.cpp files.cpp installation.cpp log.cpp memory_file.cpp settings.cpp text.cpp)
+add_library(microcuda-support STATIC cxx_name.cpp files.cpp installation.cpp log.cpp memory_file.cpp resources.cpp
+            settings.cpp text.cpp)
 target_link_libraries(microcuda-support PUBLIC microcuda-fmt)

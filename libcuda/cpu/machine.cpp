@@ -1,20 +1,15 @@
 #include "libcuda/cpu/machine.h"
 
 #include "support/error.h"
+#include "support/resources.h"
 #include "support/settings.h"
 
 #include <pthread.h>
-#include <sched.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cmath>
 #include <csignal>
 #include <cstdint>
-#include <fstream>
-#include <limits>
 #include <memory>
-#include <string>
 #include <system_error>
 
 namespace microcuda::cpu {
@@ -23,36 +18,6 @@ namespace {
 constexpr size_t kernelStackBytes = size_t{2} << 20;
 constexpr size_t threadStackBytes = size_t{8} << 20;
 constexpr unsigned mostThreads = 1024;
-
-// The lowest limit in `file` from the process's cgroup up to the root. A file holds a number, a quota and its period,
-// or "max".
-double cgroupLimit(const char *file) {
-    std::string group;
-    std::ifstream groups("/proc/self/cgroup");
-    for (std::string line; std::getline(groups, line);)
-        if (line.starts_with("0::"))
-            group = line.substr(3);
-
-    double lowest = std::numeric_limits<double>::infinity();
-    while (true) {
-        std::ifstream limits("/sys/fs/cgroup" + group + "/" + file);
-        double amount = 0;
-        double period = 0;
-        if (limits >> amount)
-            lowest = std::min(lowest, limits >> period ? amount / period : amount);
-        if (!group.contains('/'))
-            return lowest;
-        group.resize(group.rfind('/'));
-    }
-}
-
-unsigned configuredThreads() {
-    if (const auto threads = numericSetting("THREADS", 1, mostThreads))
-        return *threads;
-    cpu_set_t allowed;
-    const int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : mostThreads;
-    return static_cast<unsigned>(std::clamp<double>(std::ceil(cgroupLimit("cpu.max")), 1, cores));
-}
 
 struct StackBounds {
     uintptr_t low = 0, high = 0;
@@ -72,13 +37,13 @@ StackBounds stackOfThisThread() {
 } // namespace
 
 unsigned threadCount() {
-    static const unsigned threads = configuredThreads();
+    static const unsigned threads =
+        numericSetting("THREADS", 1, mostThreads).value_or(std::min(usableCores(), mostThreads));
     return threads;
 }
 
 size_t memoryBytes() {
-    static const auto bytes = static_cast<size_t>(
-        std::min(cgroupLimit("memory.max"), static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE))));
+    static const size_t bytes = usableMemoryBytes();
     return bytes;
 }
 
@@ -94,6 +59,7 @@ void startThread(const char *name, std::function<void()> body) {
     pthread_attr_setstacksize(&attributes, threadStackBytes);
     pthread_attr_setsigmask_np(&attributes, &blocked);
     const auto run = [](void *argument) -> void * {
+        adoptProcessAffinity();
         (*std::unique_ptr<Body>(static_cast<Body *>(argument)))();
         return nullptr;
     };

@@ -1,6 +1,7 @@
 """The driver is found and loaded in every usual way, and behaves as a guest in its host's process."""
 
 import ctypes
+import os
 import re
 import signal
 import sys
@@ -129,3 +130,28 @@ def test_the_coverage_page_is_current(tmp_path):
     run(sys.executable, generator, "coverage", cuda_root() / "include", tmp_path / "page.md")
     current = (tmp_path / "page.md").read_text()
     assert (ROOT / "docs" / "api-coverage.md").read_text() == current, "run `ninja -C build api-coverage`"
+
+
+WORKERS = f"""
+import os, pathlib, sys, threading
+os.sched_setaffinity(0, eval(sys.argv[1]))
+
+def launch_from_one_core():
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    exec({RUN_A_KERNEL!r})
+
+thread = threading.Thread(target=launch_from_one_core)
+thread.start(), thread.join()
+tasks = [task for task in pathlib.Path("/proc/self/task").iterdir() if task.name != str(thread.native_id)]
+workers = [int(task.name) for task in tasks if (task / "comm").read_text() == "microcuda-work\\n"]
+while any(os.sched_getaffinity(worker) != os.sched_getaffinity(0) for worker in workers):
+    os.sched_yield()  # a worker may not have run yet
+print(len(workers))
+"""
+
+
+@pytest.mark.parametrize("cores", [1, 2])
+def test_workers_take_the_affinity_of_the_process_and_not_of_the_launching_thread(cores):
+    usable = int(re.search(r"^usable +(\d+)", microcuda("info").stdout, re.MULTILINE)[1])
+    mask = sorted(os.sched_getaffinity(0))[:cores]
+    assert int(python(WORKERS, mask, env={"MICROCUDA_THREADS": ""}).stdout) == min(len(mask), usable)

@@ -16,3 +16,4 @@ target_compile_definitions(ptx-test PRIVATE MICROCUDA_SOURCE_DIR="${PROJECT_SOUR
 microcuda_unit_test(pack SOURCES pack_test.cpp LIBRARIES microcuda-pack-builder)
 target_compile_definitions(pack-test PRIVATE SAMPLE_FATBIN="${CMAKE_BINARY_DIR}/examples/scene.fatbin")
 microcuda_unit_test(shape SOURCES shape_test.cpp LIBRARIES microcuda-codegen microcuda-llvm)
+microcuda_unit_test(resources SOURCES resources_test.cpp LIBRARIES microcuda-support)
