@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(MicroCUDA VERSION 0.1.0 LANGUAGES C CXX)
+project(MicroCUDA VERSION 0.1.0 LANGUAGES C CXX DESCRIPTION "Runs unmodified CUDA programs on a CPU")
 
 set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -19,8 +19,10 @@ add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers -ffunc
 add_link_options(-fuse-ld=lld LINKER:--gc-sections)
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 
-option(MICROCUDA_COMPILER "Build the compiler, the command and the tests. Without them LLVM is not needed, and the \
+option(MICROCUDA_COMPILER "Build the compiler and the command. Without them LLVM is not needed, and the \
 libraries run packs alone." ON)
+option(MICROCUDA_TESTS "Build the tests, the examples and the benchmarks' programs" ON)
+option(MICROCUDA_STATIC_LLVM "Put LLVM inside the compiler plug-in, which then needs no libLLVM.so" OFF)
 
 enable_testing()
 add_subdirectory(third_party)
@@ -41,6 +43,9 @@ add_subdirectory(libcudart)
 if(MICROCUDA_COMPILER)
   add_subdirectory(pack-builder)
   add_subdirectory(cli)
+endif()
+add_subdirectory(packaging)
+if(MICROCUDA_COMPILER AND MICROCUDA_TESTS)
   add_subdirectory(examples)
   add_subdirectory(bench)
   add_subdirectory(tests)

@@ -31,7 +31,8 @@ Path resolved(const Path &path) {
 Path libraryDirectory() {
     if (const auto library = loadedAs())
         return resolved(*library).parent_path();
-    return resolved("/proc/self/exe").parent_path().parent_path() / "lib";
+    const Path built = resolved("/proc/self/exe").parent_path().parent_path() / "lib";
+    return isPresent(built / "microcuda") ? built / "microcuda" : built;
 }
 
 std::optional<Path> findBesideLibrary(std::string_view name) {

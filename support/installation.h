@@ -7,7 +7,8 @@
 
 namespace microcuda {
 
-// The folder that really holds libcuda.so.1: this library's own, or ../lib from an executable.
+// The folder that really holds libcuda.so.1: this library's own, or from an executable ../lib/microcuda as
+// installed, or else ../lib as built.
 Path libraryDirectory();
 
 // Finds `name` beside the link that this library was loaded through, or else beside the library itself.

@@ -1,0 +1,20 @@
+# Run by `cmake --install --component system-driver`: links an installed tree's libraries into PREFIX/lib.
+set(folder "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/lib")
+cmake_path(ABSOLUTE_PATH folder)
+set(names libcuda.so libcuda.so.1 libcudart.so libcudart.so.13)
+
+foreach(name IN LISTS names)
+  if(NOT EXISTS "${folder}/microcuda/${name}")
+    message(FATAL_ERROR "${folder}/microcuda has no ${name}; install there without --component first")
+  endif()
+  file(REAL_PATH "${folder}/microcuda/${name}" ours)
+  file(REAL_PATH "${folder}/${name}" present)
+  if(EXISTS "${folder}/${name}" AND NOT present STREQUAL ours)
+    message(FATAL_ERROR "${folder}/${name} is not MicroCUDA's; remove it, or use `microcuda run`")
+  endif()
+endforeach()
+
+foreach(name IN LISTS names)
+  message(STATUS "Linking: ${folder}/${name}")
+  file(CREATE_LINK microcuda/${name} "${folder}/${name}" SYMBOLIC)
+endforeach()
