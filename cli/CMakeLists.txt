@@ -1,4 +1,5 @@
 add_executable(microcuda
+  check.cpp
   compare.cpp
   element_type.cpp
   info.cpp

@@ -38,18 +38,19 @@ struct PackSignOptions {
 int packSignCommand(const PackSignOptions &options);
 
 struct RunOptions {
-    std::string pack, record, backend;
+    std::string pack, record, backend, report;
     bool check = false;
     std::vector<std::string> command;
 };
 int runCommand(const RunOptions &options);
 
 struct LaunchOptions {
-    std::string file, kernel, grid = "1,1,1", block = "1,1,1", outputParameter;
+    std::string file, kernel, grid = "1,1,1", block = "1,1,1", outputParameter, report;
     std::vector<std::string> parameters, saves;
     long outputCount = -1; // all
     unsigned sharedBytes = 0, repeat = 10;
     bool time = false;
+    bool check = false;
 };
 int launchCommand(const LaunchOptions &options);
 

@@ -1,4 +1,5 @@
 // microcuda launch: runs one kernel with no host program. Everything that can be checked is checked before the launch.
+#include "cli/check.h"
 #include "cli/commands.h"
 #include "cli/kernel_argument.h"
 #include "libcuda/loader/loader.h"
@@ -203,6 +204,8 @@ void printValues(const Array &array, size_t count) {
 } // namespace
 
 int launchCommand(const LaunchOptions &options) {
+    if (const auto status = options.check ? forkUnderChecker(options.report) : std::nullopt)
+        return *status;
     std::vector<KernelArgument> arguments = parseArguments(options.parameters);
     checkArguments(findKernel(options.file, options.kernel), arguments);
     const Outputs outputs = chooseOutputs(options, arguments);

@@ -29,6 +29,12 @@ void addRepeatable(CLI::App &command, const char *name, const char *value, std::
     command.add_option(name, values, help)->type_name(value)->allow_extra_args(false);
 }
 
+void addCheck(CLI::App &command, bool &check, std::string &report) {
+    CLI::Option *flag =
+        command.add_flag("--check", check, "Find faults in the kernels; the status is 66 if there are any");
+    command.add_option("--report", report, "Write the findings as JSON too")->type_name("FILE")->needs(flag);
+}
+
 void addPackBuild(CLI::App &pack, Action &action) {
     auto [command, options] = addCommand(pack, "build", "Compile kernels into a pack", packBuildCommand, action);
     command.add_option("INPUT", options.inputs,
@@ -92,7 +98,7 @@ void addRun(CLI::App &app, Action &action) {
     command.add_option("--record", options.record, "Save the images that it loads, for `pack build`")->type_name("DIR");
     command.add_option("--backend", options.backend, "Where kernels run (default: cpu)")
         ->check(CLI::IsMember({"cpu", "nvidia", "auto"}));
-    command.add_flag("--check", options.check)->group("");
+    addCheck(command, options.check, options.report);
     command.add_option("PROGRAM", options.command, "The program and its arguments, after --")->required();
     command.positionals_at_end();
     command.footer("The program takes this command's place, so signals and the exit status are its own.\n"
@@ -112,6 +118,7 @@ CLI::App &addLaunch(CLI::App &app, Action &action) {
     command.add_option("--shared", options.sharedBytes, "Dynamic shared memory")->type_name("BYTES");
     command.add_option("--output-param", options.outputParameter, "The array to print (default: 0)")->type_name("N");
     command.add_option("--output-count", options.outputCount, "Values to print (default: all)")->type_name("N");
+    addCheck(command, options.check, options.report);
     CLI::Option *time = command.add_flag("--time", options.time, "Repeat the launch, and print its times on stderr");
     command.add_option("--repeat", options.repeat, "Timed launches after the first")
         ->type_name("N")

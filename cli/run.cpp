@@ -1,4 +1,5 @@
 // microcuda run: sets the environment, then becomes the program.
+#include "cli/check.h"
 #include "cli/commands.h"
 #include "pack/hashes.h"
 #include "pack/recording.h"
@@ -80,14 +81,14 @@ void keepPtxInBuilds() {
 } // namespace
 
 int runCommand(const RunOptions &options) {
-    if (options.check)
-        fail(ErrorCode::NotSupported, "this release has no checker; run without --check");
     if (!options.backend.empty())
         setenv("MICROCUDA_BACKEND", options.backend.c_str(), 1);
     if (!options.record.empty())
         startRecording(options.record);
     setPath("MICROCUDA_PACK", options.pack);
     setPath("MICROCUDA_RECORD", options.record);
+    if (const auto status = options.check ? forkUnderChecker(options.report) : std::nullopt)
+        return *status;
     injectLibraries();
     keepPtxInBuilds();
 

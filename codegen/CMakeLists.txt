@@ -9,6 +9,7 @@ add_library(microcuda-codegen STATIC
   pipeline.cpp
   scalar/arithmetic.cpp
   scalar/calls.cpp
+  scalar/checks.cpp
   scalar/context.cpp
   scalar/memory_layout.cpp
   scalar/normal_form.cpp
@@ -20,6 +21,7 @@ add_library(microcuda-codegen STATIC
   wide/atomics.cpp
   wide/block_size.cpp
   wide/calls.cpp
+  wide/checks.cpp
   wide/collectives.cpp
   wide/entry_points.cpp
   wide/instructions.cpp

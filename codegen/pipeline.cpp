@@ -1,9 +1,11 @@
 #include "codegen/pipeline.h"
 
 #include "codegen/analysis/control_flow.h"
+#include "codegen/checks.h"
 #include "codegen/passes.h"
 #include "codegen/scalar/stages.h"
 #include "codegen/wide/stages.h"
+#include "ptx-frontend/check_marks.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "support/settings.h"
@@ -43,6 +45,7 @@ struct Stage {
 constexpr Stage stages[] = {
     {"inline-calls", inlineCalls},
     {"flatten-recursion", flattenRecursion},
+    {"insert-checks", insertChecks},
     {"bind-context", bindContext},
     {"outline-atomic-updates", outlineAtomicUpdates}, // from here on, a call means scalar code
     {"adapt-arithmetic", adaptArithmetic},
@@ -82,10 +85,11 @@ void runStages(Kernel &kernel) {
 } // namespace
 
 CompiledKernel compileKernel(const ptx::Program &program, std::string_view name, BlockClass blocks, CpuTarget target,
-                             const std::string &symbol) {
+                             const std::string &symbol, bool isChecked) {
     LLVMContext context;
     context.setDiscardValueNames(!setting("DUMP"));
-    const std::unique_ptr<Module> module = ptx::lowerKernel(program, name, context);
+    const std::unique_ptr<Module> module =
+        (isChecked ? ptx::lowerMarkedKernel : ptx::lowerKernel)(program, name, context);
     const std::unique_ptr<TargetMachine> machine = createMachine(target);
     Kernel kernel = {
         *module, module->getFunction(ptx::kernelFunctionName), target, *machine, {std::string(name), symbol, blocks}};

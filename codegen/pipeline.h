@@ -17,7 +17,7 @@ struct CompiledKernel {
 
 // Compiles one kernel for one class of block shapes; `symbol` names its entry point. Threads may call this at once.
 CompiledKernel compileKernel(const ptx::Program &program, std::string_view kernel, BlockClass blocks, CpuTarget target,
-                             const std::string &symbol);
+                             const std::string &symbol, bool isChecked = false);
 
 // The classes that together serve every block shape that the kernel can be launched with, fastest first.
 std::vector<BlockClass> coveringBlockClasses(const ptx::Program &program, std::string_view kernel);

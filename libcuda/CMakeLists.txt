@@ -51,6 +51,9 @@ set(core_sources
     core/virtual_memory.cpp
 )
 set(cpu_sources
+    check/block_checker.cpp
+    check/findings.cpp
+    check/regions.cpp
     cpu/command.cpp
     cpu/device_printf.cpp
     cpu/fault.cpp

@@ -1,5 +1,6 @@
 add_library(microcuda-pack STATIC
   api_profile.cpp
+  check_report.cpp
   code_object.cpp
   compression.cpp
   elf.cpp

@@ -1,6 +1,7 @@
 // The front end from top to bottom: parse and check each module, link them, and lower a kernel on demand.
 #include "ptx-frontend/frontend.h"
 
+#include "ptx-frontend/check_marks.h"
 #include "ptx-frontend/device_library.h"
 #include "ptx-frontend/finish_arithmetic.h"
 #include "ptx-frontend/lowering/calling_convention.h"
@@ -46,7 +47,10 @@ void checkSources(std::vector<Source> sources) { parseAndResolve(std::move(sourc
 
 const ModuleDescription &describe(const Program &program) { return program.description; }
 
-std::unique_ptr<llvm::Module> lowerKernel(const Program &program, std::string_view name, llvm::LLVMContext &context) {
+namespace {
+
+std::unique_ptr<llvm::Module> lower(const Program &program, std::string_view name, llvm::LLVMContext &context,
+                                    bool isMarked) {
     const auto found = program.kernels.find(name);
     if (found == program.kernels.end())
         fail(ErrorCode::NotFound, "there is no kernel named '{}'", name);
@@ -56,6 +60,8 @@ std::unique_ptr<llvm::Module> lowerKernel(const Program &program, std::string_vi
 
     auto module = std::make_unique<llvm::Module>(name, context);
     module->setDataLayout(threadDataLayout);
+    if (isMarked)
+        module->addModuleFlag(llvm::Module::Max, variableMark, 1);
     llvm::IRBuilder<> builder(context);
     KernelLowering kernel(program, reach);
     std::vector<const Function *> functions;
@@ -75,6 +81,17 @@ std::unique_ptr<llvm::Module> lowerKernel(const Program &program, std::string_vi
     }
     linkDeviceLibrary(*module);
     return module;
+}
+
+} // namespace
+
+std::unique_ptr<llvm::Module> lowerKernel(const Program &program, std::string_view name, llvm::LLVMContext &context) {
+    return lower(program, name, context, /*isMarked=*/false);
+}
+
+std::unique_ptr<llvm::Module> lowerMarkedKernel(const Program &program, std::string_view name,
+                                                llvm::LLVMContext &context) {
+    return lower(program, name, context, /*isMarked=*/true);
 }
 
 } // namespace microcuda::ptx

@@ -2,6 +2,7 @@
 // to the operands' bases, once those are regrouped like the result.
 #include "codegen/analysis/shape_rules.h"
 
+#include "codegen/checks.h"
 #include "codegen/kernel.h"
 
 #include <llvm/Analysis/ConstantFolding.h>
@@ -25,6 +26,8 @@ public:
         if (const std::optional<Primitive> primitive = primitiveOf(&instruction))
             return ofPrimitive(*primitive);
         if (auto *call = dyn_cast<CallInst>(&instruction); call && call->hasFnAttr(oncePerWarpAttribute))
+            return unknownUniform();
+        if (isCheckNote(&instruction) && operands[1].isUniform())
             return unknownUniform();
         if (!isa<LoadInst>(instruction) && instruction.mayReadOrWriteMemory())
             return Shape::varying();

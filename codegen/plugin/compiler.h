@@ -21,6 +21,9 @@ public:
     virtual std::vector<BlockClass> coveringBlockClasses(std::string_view kernel) const = 0;
     virtual CompiledKernel compile(std::string_view kernel, BlockClass blocks, CpuTarget target,
                                    const std::string &symbol) const = 0;
+    // The same, with the checks of pack/check_abi.h.
+    virtual CompiledKernel compileChecked(std::string_view kernel, BlockClass blocks, CpuTarget target,
+                                          const std::string &symbol) const = 0;
 };
 
 class Compiler {

@@ -31,6 +31,12 @@ public:
         return compileKernel(*program, kernel, blocks, target, symbol);
     }
 
+    CompiledKernel compileChecked(std::string_view kernel, BlockClass blocks, CpuTarget target,
+                                  const std::string &symbol) const override {
+        const LlvmUse use;
+        return compileKernel(*program, kernel, blocks, target, symbol, /*isChecked=*/true);
+    }
+
 private:
     std::shared_ptr<const ptx::Program> program;
 };

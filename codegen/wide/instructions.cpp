@@ -1,6 +1,8 @@
 #include "codegen/wide/instructions.h"
 
 #include "codegen/analysis/meetings.h"
+#include "codegen/checks.h"
+#include "codegen/wide/checks.h"
 #include "codegen/wide/collectives.h"
 #include "codegen/wide/memory.h"
 #include "codegen/wide/operations.h"
@@ -83,6 +85,8 @@ Wide InstructionWidener::widen(Instruction &instruction, Value *mask) {
         lanes.CreateFence(fence->getOrdering(), fence->getSyncScopeID());
         return {};
     }
+    if (isCheckNote(&instruction))
+        return widenCheckNote(lanes, operandsOf(instruction), shape, warp.arguments[ThreadArgument], mask);
     if (auto *call = dyn_cast<CallInst>(&instruction); call && !isa<IntrinsicInst>(call))
         return primitiveOf(call) ? widenPrimitive(*call, mask)
                                  : widenCall(lanes, *call, operandsOf(*call), shape, mask);

@@ -1,5 +1,7 @@
 #include "libcuda/core/launch.h"
 
+#include "libcuda/check/mode.h"
+#include "libcuda/check/regions.h"
 #include "libcuda/core/device.h"
 #include "libcuda/core/override.h"
 #include "libcuda/core/profile.h"
@@ -95,6 +97,8 @@ uint32_t KernelLaunch::residentBlocks() const {
 }
 
 cpu::CommandPtr KernelLaunch::command() const {
+    if (function->native && check::isOn())
+        check::noteAllWritten();
     if (function->native)
         return function->native->command(*this);
     Context &context = *function->context;
@@ -116,6 +120,7 @@ cpu::CommandPtr KernelLaunch::command() const {
         .context = &context.services,
         .wasBrief = &function->wasBrief,
         .owner = function,
+        .staticSharedBytes = function->description.staticSharedBytes,
     });
 }
 

@@ -1,5 +1,7 @@
 #include "libcuda/core/memory.h"
 
+#include "libcuda/check/mode.h"
+#include "libcuda/check/regions.h"
 #include "libcuda/cpu/machine.h"
 #include "libcuda/cpu/prepared_results.h"
 
@@ -23,6 +25,18 @@ struct AddressSpace {
 AddressSpace &addressSpace() {
     static AddressSpace &space = *new AddressSpace;
     return space;
+}
+
+check::Region::Kind checkedKindOf(const Allocation &allocation) {
+    using enum check::Region::Kind;
+    using Origin = Allocation::Origin;
+    if (allocation.origin == Origin::Variable)
+        return Variable;
+    if (allocation.origin != Origin::Device && allocation.origin != Origin::Pinned && allocation.origin != Origin::Pool)
+        return Other;
+    if (allocation.residence == Allocation::Residence::Device)
+        return Device;
+    return allocation.residence == Allocation::Residence::Managed ? Managed : Pinned;
 }
 
 } // namespace
@@ -51,6 +65,8 @@ CUdeviceptr addAllocation(const AllocationPtr &allocation, CUresult ifOverlappin
     const std::scoped_lock guard(space.mutex);
     const auto next = space.firstAfter(allocation->start);
     require(next == space.byEnd.end() || next->second->start >= end, ifOverlapping);
+    if (check::isOn())
+        check::addRegion(allocation->start, allocation->size, checkedKindOf(*allocation));
     allocation->id = ++space.lastId;
     space.byEnd.emplace_hint(next, end, allocation);
     return allocation->start;
@@ -64,6 +80,8 @@ bool removeAllocation(const Allocation &allocation) {
     const auto found = space.firstAfter(allocation.start);
     if (found == space.byEnd.end() || found->second.get() != &allocation)
         return false;
+    if (check::isOn())
+        check::freeRegion(allocation.start, check::nextMoment());
     removed = std::move(found->second);
     space.byEnd.erase(found);
     return true;

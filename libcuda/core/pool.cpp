@@ -1,5 +1,6 @@
 #include "libcuda/core/pool.h"
 
+#include "libcuda/check/mode.h"
 #include "libcuda/core/device.h"
 #include "libcuda/core/stream.h"
 #include "libcuda/cpu/transfer.h"
@@ -94,6 +95,8 @@ void Pool::releaseExcess() {
 
 // A block that another stream may still use is worth waiting for only when there is no other memory.
 std::optional<Pool::Spare> Pool::takeSpare(size_t bytes, const Stream &stream) {
+    if (check::isOn())
+        return std::nullopt; // a stale pointer to it would look valid
     const bool isShort = bytes > Charge::available();
     for (auto next = spare.lower_bound(bytes); next != spare.end() && (isShort || next->first / 2 <= bytes); ++next)
         if (isShort || next->second.stream == stream.id || cpu::isDone(next->second.lastUse))
@@ -102,7 +105,7 @@ std::optional<Pool::Spare> Pool::takeSpare(size_t bytes, const Stream &stream) {
 }
 
 CUdeviceptr Pool::allocate(size_t bytes, Stream &stream) {
-    if (bytes > Charge::available())
+    if (bytes > Charge::available() || check::isOn())
         trimTo(0);
     std::unique_lock guard(mutex);
     require(properties.maxSize == 0 || bytes <= cpu::roundUp(properties.maxSize, size_t{32} << 20) - used.current,

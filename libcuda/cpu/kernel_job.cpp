@@ -1,5 +1,7 @@
 #include "libcuda/cpu/kernel_job.h"
 
+#include "libcuda/check/block_checker.h"
+#include "libcuda/check/mode.h"
 #include "libcuda/cpu/fault.h"
 #include "libcuda/cpu/pages.h"
 #include "libcuda/cpu/warp_scheduler.h"
@@ -16,7 +18,7 @@ uint64_t volume(McDim3 shape) { return uint64_t{shape.x} * shape.y * shape.z; }
 
 // The memory of one resident block. Each area has a mapping of its own, so that running off one faults.
 struct Frame {
-    McFrame abi{};
+    check::CheckedFrame abi{};
     Mapping shared, local, state;
     WarpScheduler scheduler;
 
@@ -92,6 +94,10 @@ public:
         running.context = grid.context;
         grid.launch.params = grid.parameters.bytes().data();
         grid.launch.services = &deviceServices;
+        if (check::isOn()) {
+            grid.launch.services = check::checkedServices(deviceServices);
+            facts = {name(), grid.parameters.bytes().size(), grid.staticSharedBytes, check::nextMoment()};
+        }
         if (grid.isCooperative) {
             // Cooperative groups find the grid's barrier through %envreg1 and %envreg2: its size, then a counter.
             gridBarrier = {sizeof gridBarrier, 0};
@@ -108,6 +114,11 @@ public:
             frame->fit(grid);
             frame->abi.driver = &running;
             frame->abi.multiprocessor = block % grid.launch.multiprocessors;
+            if (check::isOn()) {
+                if (!frame->abi.checker)
+                    frame->abi.checker = std::make_unique<check::BlockChecker>();
+                frame->abi.checker->attach(frame->abi, grid.launch, facts);
+            }
             return frame;
         } catch (const std::exception &error) {
             raiseFault(ErrorCode::LaunchOutOfResources, fmt::format("kernel {}: {}", name(), error.what()));
@@ -127,6 +138,7 @@ public:
 
 private:
     RunningKernel running;
+    check::LaunchFacts facts;
     std::array<uint32_t, 2> gridBarrier{};
 };
 
@@ -220,6 +232,8 @@ private:
         Progress progress = Progress::Finished;
         if (!hasFaulted())
             runGuarded(kernel.name(), [&] { progress = frame.scheduler.advance(); });
+        if (progress == Progress::Deadlocked && frame.abi.checker)
+            frame.abi.checker->reportDeadlock();
         if (progress == Progress::Deadlocked)
             raiseFault(ErrorCode::LaunchFailed,
                        fmt::format("kernel {} is deadlocked: its threads wait at barriers or warp collectives that the "

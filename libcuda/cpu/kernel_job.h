@@ -42,6 +42,7 @@ struct Grid {
     ContextServices *context;
     std::atomic<bool> *wasBrief;       // see RangeJob
     std::shared_ptr<const void> owner; // keeps the code, the module's data and those two alive
+    uint32_t staticSharedBytes = 0;
 };
 
 CommandPtr kernelCommand(Grid &&grid);

@@ -1,5 +1,7 @@
 #include "libcuda/cpu/pages.h"
 
+#include "libcuda/check/mode.h"
+#include "libcuda/check/regions.h"
 #include "support/error.h"
 
 #include <sys/mman.h>
@@ -115,7 +117,10 @@ Mapping::~Mapping() {
 }
 
 Storage::Storage(size_t bytes, Alignment alignment) {
-    if (bytes > largestCell) {
+    if (check::isOn()) {
+        start = check::takeIsolated(bytes);
+        cellBytes = bytes;
+    } else if (bytes > largestCell) {
         const size_t stagger = nextStagger(alignment);
         mapping = hugeMapping(bytes + stagger);
         start = mapping.data() + stagger;
@@ -136,7 +141,9 @@ Storage &Storage::operator=(Storage &&other) noexcept {
 }
 
 Storage::~Storage() {
-    if (cellBytes != 0)
+    if (cellBytes != 0 && check::isOn())
+        check::releaseIsolated(start, cellBytes);
+    else if (cellBytes != 0)
         Cells::get().giveBack(start, cellBytes);
 }
 

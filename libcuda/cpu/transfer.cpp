@@ -1,5 +1,7 @@
 #include "libcuda/cpu/transfer.h"
 
+#include "libcuda/check/mode.h"
+#include "libcuda/check/regions.h"
 #include "libcuda/cpu/fault.h"
 #include "libcuda/cpu/pages.h"
 #include "libcuda/cpu/prepared_results.h"
@@ -49,6 +51,8 @@ struct Transfer {
                        x;
             };
             noteRewritten(reinterpret_cast<uintptr_t>(place(to)), bytes);
+            if (x == 0 && check::isOn())
+                check::noteWritten(reinterpret_cast<uintptr_t>(place(to)), extent.width);
             if (from.start)
                 std::memmove(place(to), place(from), bytes);
             else

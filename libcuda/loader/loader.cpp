@@ -1,5 +1,6 @@
 #include "libcuda/loader/loader.h"
 
+#include "libcuda/check/mode.h"
 #include "libcuda/loader/open_mode.h"
 #include "libcuda/loader/sealed_mode.h"
 #include "pack/host_binary.h"
@@ -75,8 +76,9 @@ private:
 
 // Running unchecked, when asked for something else, would be a silent lie.
 void refuseUnbuiltFeatures() {
-    if (setting("CHECK").value_or("0") != "0")
-        fail(ErrorCode::NotSupported, "this release has no checker; unset MICROCUDA_CHECK");
+    if (check::isOn() && isSealed())
+        fail(ErrorCode::NotSupported, "a sealed pack cannot be checked, since checks are compiled in; run without the "
+                                      "pack, or unset MICROCUDA_CHECK");
 }
 
 std::shared_ptr<LoadedModule> load(std::string_view image, std::string_view name) {

@@ -3,6 +3,7 @@
 #include "libcuda/loader/open_mode.h"
 
 #include "codegen/plugin/compiler.h"
+#include "libcuda/check/mode.h"
 #include "libcuda/loader/disk_cache.h"
 #include "libcuda/loader/shared_object.h"
 #include "pack/recording.h"
@@ -106,7 +107,8 @@ private:
 
     Variant obtain(const std::string &kernel, BlockClass blocks) {
         const CpuTarget target = hostTargets().front();
-        const std::string what = fmt::format("{} for {} on {}", kernel, nameOf(blocks), microcuda::nameOf(target));
+        const std::string what = fmt::format("{} for {} on {}{}", kernel, nameOf(blocks), microcuda::nameOf(target),
+                                             check::isOn() ? " with checks" : "");
         if (const auto object = cache::find(moduleKey + what); object && object->variants.size() == 1) {
             try {
                 auto entry = SharedObject(object->sharedObject).symbol(object->variants.front().symbol);
@@ -118,7 +120,9 @@ private:
         }
 
         const auto start = std::chrono::steady_clock::now();
-        const codegen::CompiledKernel compiled = program().compile(kernel, blocks, target, "microcuda_kernel");
+        const codegen::CompiledKernel compiled =
+            check::isOn() ? program().compileChecked(kernel, blocks, target, "microcuda_kernel")
+                          : program().compile(kernel, blocks, target, "microcuda_kernel");
         auto entry = codegen::compiler().map(compiled);
         const std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
         log(LogLevel::Info, fmt::format("compiled {} in {:.0f} ms", what, elapsed.count()));

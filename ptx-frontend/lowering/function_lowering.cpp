@@ -1,9 +1,11 @@
 // Walks a function's statements: builds its blocks, applies guard predicates, and hands each instruction to its row.
+#include "ptx-frontend/check_marks.h"
 #include "ptx-frontend/lowering/calling_convention.h"
 #include "ptx-frontend/lowering/kernel_lowering.h"
 
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 namespace microcuda::ptx {
@@ -16,6 +18,36 @@ llvm::MDNode *describeLocation(llvm::IRBuilderBase &builder, const Statement &st
     llvm::LLVMContext &context = builder.getContext();
     return llvm::MDNode::get(context, {llvm::MDString::get(context, hasSource ? file->second : unit.source.name),
                                        llvm::ConstantAsMetadata::get(builder.getInt32(line))});
+}
+
+bool isMarked(const llvm::Function &function) { return function.getParent()->getModuleFlag(variableMark) != nullptr; }
+
+void addDetail(llvm::Instruction &instruction, llvm::StringRef text) {
+    llvm::LLVMContext &context = instruction.getContext();
+    instruction.setMetadata(detailMetadata, llvm::MDNode::get(context, llvm::MDString::get(context, text)));
+}
+
+const char *detailOf(const Emitter &op) {
+    if (op.opcode() == "mbarrier")
+        return mbarrierDetail;
+    if (op.opcode() == "barrier" && !op.has("aligned"))
+        return unalignedDetail;
+    return op.has("volatile") ? volatileDetail : nullptr;
+}
+
+// Gives `address`, which is that of `variable`, through a variableMark if the module wants those.
+llvm::Value *marked(llvm::IRBuilderBase &builder, llvm::Value *address, const Variable &variable, uint64_t offset) {
+    llvm::Function &function = *builder.GetInsertBlock()->getParent();
+    if (!isMarked(function) || variable.isKernelParameter)
+        return address;
+    llvm::Type *wide = builder.getInt64Ty();
+    llvm::CallInst *mark = builder.CreateCall(
+        function.getParent()->getOrInsertFunction(variableMark, wide, wide, builder.getInt1Ty(), wide, wide),
+        {builder.CreateBitOrPointerCast(address, wide), builder.getInt1(variable.space == StateSpace::Shared),
+         builder.getInt64(offset), builder.getInt64(variable.isDefined ? variable.size : 0)});
+    mark->setDoesNotAccessMemory();
+    addDetail(*mark, variable.name);
+    return builder.CreateBitOrPointerCast(mark, address->getType());
 }
 
 bool mayRunUnguarded(const llvm::Instruction &instruction) {
@@ -123,10 +155,15 @@ void FunctionLowering::emit(const Statement &statement) {
     Emitter emitter(statement, *this);
     statement.match->row->form->lower(emitter);
 
+    const char *detail = isMarked(function) ? detailOf(emitter) : nullptr;
     const auto annotate = [&](llvm::BasicBlock::iterator from, llvm::BasicBlock &block) {
-        for (llvm::Instruction &instruction : llvm::make_range(from, block.end()))
-            if (instruction.mayReadOrWriteMemory())
-                instruction.setMetadata(locationMetadata, describeLocation(builder, statement, *source.unit));
+        for (llvm::Instruction &instruction : llvm::make_range(from, block.end())) {
+            if (!instruction.mayReadOrWriteMemory())
+                continue;
+            instruction.setMetadata(locationMetadata, describeLocation(builder, statement, *source.unit));
+            if (detail)
+                addDetail(instruction, detail);
+        }
     };
     annotate(previous ? std::next(previous->getIterator()) : first->begin(), *first);
     for (llvm::BasicBlock &added : llvm::make_range(std::next(lastBlock->getIterator()), function.end()))
@@ -145,7 +182,9 @@ llvm::Value *FunctionLowering::pointerTo(const Variable &declared) {
         return builder.CreateIntToPtr(addressOf(variable).to(u32).ir(), builder.getPtrTy(SharedSpace));
     if (variable.space < StateSpace::Shared || variable.isKernelParameter) {
         const Primitive base = variable.isKernelParameter ? Primitive::Parameters : Primitive::ModuleData;
-        return builder.CreatePtrAdd(callPrimitive(builder, base, {}), builder.getInt64(variable.offset));
+        llvm::Value *address =
+            builder.CreatePtrAdd(callPrimitive(builder, base, {}), builder.getInt64(variable.offset));
+        return marked(builder, address, variable, variable.offset);
     }
     llvm::Value *&slot = frame[&variable];
     if (!slot)
@@ -160,10 +199,13 @@ Value FunctionLowering::addressOf(const Symbol &symbol) {
     const Variable *variable = symbol.resolved().asVariable();
     if (!variable)
         return constant(symbol.resolved().asFunction()->address);
+    const auto at = [&](uint64_t offset) {
+        return Value(builder, marked(builder, builder.getInt64(offset), *variable, offset), u64);
+    };
     if (variable->space == StateSpace::Shared)
-        return constant(kernel.reach.sharedOffsets.at(variable));
+        return at(kernel.reach.sharedOffsets.at(variable));
     if (variable->space == StateSpace::Constant || variable->isKernelParameter)
-        return constant(variable->offset);
+        return at(variable->offset);
     const Type type = variable->space == StateSpace::Global ? u64 : u32;
     return Value(builder, builder.CreatePtrToInt(pointerTo(*variable), irType(builder, type)), type).to(u64);
 }

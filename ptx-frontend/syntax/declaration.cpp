@@ -383,14 +383,14 @@ std::pair<uint32_t, uint32_t> parseSourceLine(Lexer &lexer) {
         parseCount(lexer);
         return position;
     };
-    const auto position = parsePosition();
+    auto position = parsePosition();
     if (lexer.accept(",")) {
         lexer.expect("function_name");
         lexer.take(lexer.at(Token::Kind::Directive) ? Token::Kind::Directive : Token::Kind::Word, "a label");
         parseOffset(lexer);
         lexer.expect(",");
         lexer.expect("inlined_at");
-        parsePosition();
+        return parsePosition(); // the caller is the user's own line, where an intrinsic is in a header
     }
     return position;
 }

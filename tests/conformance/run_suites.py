@@ -26,6 +26,7 @@ def suites(build, full):
     yield "texture", ["texture/run.py", *library, *patience], {}
     yield "texture-corners", ["texture/run.py", *library, *patience, "--cases", HERE / "texture/corner_cases"], {}
     yield "ffmpeg", ["ffmpeg/run.py", *library], {}
+    yield "check", ["check/run.py", "--microcuda", build / "bin" / "microcuda", *patience], {}
     for target in LOWER_TARGETS if full else []:
         yield f"isa@{target}", ["isa/run.py", *library, *patience], uncached | {"MICROCUDA_TARGET": target}
 
