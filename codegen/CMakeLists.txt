@@ -1,5 +1,6 @@
 add_library(microcuda-codegen STATIC
   analysis/control_flow.cpp
+  analysis/gang_size.cpp
   analysis/regions.cpp
   analysis/shape.cpp
   analysis/shape_analysis.cpp
@@ -16,20 +17,22 @@ add_library(microcuda-codegen STATIC
   scalar/pointers.cpp
   scalar/polling.cpp
   scalar/prefetch.cpp
-  scalar/serial_loops.cpp
   wide/address.cpp
   wide/atomics.cpp
   wide/block_size.cpp
   wide/calls.cpp
   wide/checks.cpp
   wide/collectives.cpp
+  wide/deferred_atomics.cpp
   wide/entry_points.cpp
+  wide/hoisting.cpp
   wide/instructions.cpp
   wide/lanes.cpp
   wide/linearise.cpp
   wide/matrix_product.cpp
   wide/memory.cpp
   wide/operations.cpp
+  wide/records.cpp
   wide/run_blocks.cpp
   wide/slots.cpp
   wide/step_warp.cpp

@@ -40,6 +40,11 @@ void createPrefetch(IRBuilderBase &builder, Value *address) {
                             {address, builder.getInt32(0), builder.getInt32(2), builder.getInt32(1)});
 }
 
+bool isPrefetch(const Instruction &instruction) {
+    const auto *call = dyn_cast<CallInst>(&instruction);
+    return call && call->getIntrinsicID() == Intrinsic::prefetch;
+}
+
 Type *withoutPointers(Type *type, const DataLayout &layout) {
     if (auto *structure = dyn_cast<StructType>(type)) {
         SmallVector<Type *, 4> fields;
@@ -62,6 +67,26 @@ unsigned effectiveOpcode(const Instruction &instruction) {
     return from < to ? Instruction::ZExt : Instruction::Trunc;
 }
 
+std::optional<APInt> identityOf(const AtomicRMWInst &atomic) {
+    const unsigned width = atomic.getType()->getScalarSizeInBits();
+    switch (atomic.getOperation()) {
+    case AtomicRMWInst::Add:
+    case AtomicRMWInst::Or:
+    case AtomicRMWInst::Xor:
+    case AtomicRMWInst::UMax:
+        return APInt::getZero(width);
+    case AtomicRMWInst::And:
+    case AtomicRMWInst::UMin:
+        return APInt::getAllOnes(width);
+    case AtomicRMWInst::Max:
+        return APInt::getSignedMinValue(width);
+    case AtomicRMWInst::Min:
+        return APInt::getSignedMaxValue(width);
+    default:
+        return std::nullopt;
+    }
+}
+
 Displaced splitDisplacement(Value *pointer, function_ref<bool(Instruction &)> isAtHand) {
     // A 32-bit address is extended before the displacement is added, so that must be too small to make it wrap.
     constexpr unsigned displacementBits = 24;
@@ -70,7 +95,9 @@ Displaced splitDisplacement(Value *pointer, function_ref<bool(Instruction &)> is
         if (!isAtHand(*step))
             break;
         const unsigned opcode = effectiveOpcode(*step);
-        const auto *constant = opcode == Instruction::Add ? dyn_cast<ConstantInt>(step->getOperand(1)) : nullptr;
+        const auto *element = dyn_cast<GetElementPtrInst>(step);
+        const bool adds = element ? element->getSourceElementType()->isIntegerTy(8) : opcode == Instruction::Add;
+        const auto *constant = adds ? dyn_cast<ConstantInt>(step->getOperand(1)) : nullptr;
         if (constant && constant->getValue().isSignedIntN(displacementBits) && isInt<displacementBits>(split.bytes))
             split.bytes += constant->getSExtValue();
         else if (opcode != Instruction::Freeze)
@@ -78,6 +105,17 @@ Displaced splitDisplacement(Value *pointer, function_ref<bool(Instruction &)> is
         split.value = step->getOperand(0);
     }
     return split;
+}
+
+bool readsLaunch(Value *value) {
+    const auto sourceOf = [](Value *field) -> Value * {
+        auto *load = dyn_cast_or_null<LoadInst>(field);
+        if (!load || !load->hasMetadata(LLVMContext::MD_invariant_load))
+            return nullptr;
+        return splitDisplacement(load->getPointerOperand(), [](Instruction &) { return true; }).value;
+    };
+    Value *source = sourceOf(value);
+    return isa_and_nonnull<Argument>(source) || isa_and_nonnull<Argument>(sourceOf(source));
 }
 
 } // namespace microcuda::codegen

@@ -66,8 +66,14 @@ inline Use *addressOperand(Instruction &instruction) {
     return isa<LoadInst, AtomicRMWInst, AtomicCmpXchgInst>(instruction) ? &instruction.getOperandUse(0) : nullptr;
 }
 
+inline bool accesses(Instruction &instruction, ptx::AddressSpace space) {
+    const Use *address = addressOperand(instruction);
+    return address && address->get()->getType()->getPointerAddressSpace() == space;
+}
+
 // Asks for the line at `address`, to be read, into the second-level cache.
 void createPrefetch(IRBuilderBase &builder, Value *address);
+bool isPrefetch(const Instruction &instruction);
 
 // Widening holds a pointer as an integer of its size.
 Type *withoutPointers(Type *type, const DataLayout &layout);
@@ -76,6 +82,9 @@ Type *withoutPointers(Type *type, const DataLayout &layout);
 // `zext`, `trunc` or, if they keep the width, `freeze`.
 unsigned effectiveOpcode(const Instruction &instruction);
 
+// The operand that changes nothing, for the operations whose order does not matter.
+std::optional<APInt> identityOf(const AtomicRMWInst &atomic);
+
 // A pointer, as a value and a constant added to it. Accesses that share the value share its arithmetic.
 struct Displaced {
     Value *value;
@@ -83,5 +92,8 @@ struct Displaced {
 };
 // Looks through an instruction only if it `isAtHand`, which says that its operands are too.
 Displaced splitDisplacement(Value *pointer, function_ref<bool(Instruction &)> isAtHand);
+
+// Whether `value` loads a field of the launch, a parameter or a constant, from a fixed place. That is safe anywhere.
+bool readsLaunch(Value *value);
 
 } // namespace microcuda::codegen

@@ -4,6 +4,8 @@
 #include "pack/description.h"
 #include "pack/target.h"
 
+#include <microcuda/kernel.h>
+
 #include <string>
 
 namespace llvm {
@@ -19,7 +21,8 @@ struct Kernel {
     llvm::Function *function; // what one thread does, until widening replaces it with the entry point
     CpuTarget target;
     llvm::TargetMachine &machine;
-    KernelVariant variant; // the stages fill in what they decide
+    KernelVariant variant;          // the stages fill in what they decide
+    unsigned gangSize = McWarpSize; // how many lanes run together
 };
 
 // The parameters that bindContext gives the per-thread function.

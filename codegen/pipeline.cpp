@@ -57,9 +57,11 @@ constexpr Stage stages[] = {
     {"prefetch-next-block", prefetchNextBlock},
     {"normalise", normalise},
     {"close-loops", closeLoops},
-    {"keep-loops-serial", keepLoopsSerial},
+    {"find-deferrable-atomics", findDeferrableAtomics},
     {"widen", widen},
     {"tidy", tidy},
+    {"defer-atomics", deferAtomics},
+    {"hoist-parameters", hoistParameters},
     {"limit-block-size", limitBlockSize},
 };
 

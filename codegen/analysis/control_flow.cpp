@@ -1,5 +1,8 @@
 #include "codegen/analysis/control_flow.h"
 
+#include "codegen/analysis/meetings.h"
+#include "codegen/kernel.h"
+
 #include <llvm/ADT/PostOrderIterator.h>
 #include <llvm/Analysis/CFG.h>
 
@@ -10,6 +13,15 @@ namespace microcuda::codegen {
 bool isReducible(Function &function) {
     ReversePostOrderTraversal<Function *> order(&function);
     return !containsIrreducibleCFG<BasicBlock *>(order, LoopInfo(DominatorTree(function)));
+}
+
+bool isStreaming(Function &function) {
+    SmallVector<std::pair<const BasicBlock *, const BasicBlock *>> backEdges;
+    FindFunctionBackedges(function, backEdges);
+    return backEdges.empty() && function.getArg(SharedArgument)->use_empty() &&
+           none_of(instructions(function), [](Instruction &instruction) {
+               return accesses(instruction, ptx::SharedSpace) || meetingKindOf(&instruction) == MeetingKind::Barrier;
+           });
 }
 
 ControlFlow::ControlFlow(Function &function) : function(function), dominators(function), loops(dominators) {

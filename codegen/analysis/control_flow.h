@@ -19,6 +19,9 @@ struct Parting {
 
 bool isReducible(Function &function);
 
+// Whether threads run straight through, with no loop, barrier or shared memory, so that blocks may be interleaved.
+bool isStreaming(Function &function);
+
 class ControlFlow {
 public:
     // The function must be reducible, with its loops in simplified and LCSSA form.

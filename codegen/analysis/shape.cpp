@@ -25,22 +25,22 @@ Shape validated(const Shape &shape) {
 
 } // namespace
 
-Shape Shape::strided(KnownBits known, int64_t stride) {
-    Shape shape = uniform(std::move(known));
-    for (unsigned lane = 0; lane < McWarpSize; ++lane)
+Shape Shape::strided(unsigned lanes, KnownBits known, int64_t stride) {
+    Shape shape = uniform(lanes, std::move(known));
+    for (unsigned lane = 0; lane < lanes; ++lane)
         shape.offsets[lane] = wrapTo(shape.width(), lane * stride);
     return shape;
 }
 
 Shape Shape::constant(llvm::ArrayRef<APInt> values) {
-    Shape shape = uniform(KnownBits::makeConstant(values[0]));
-    for (unsigned lane = 0; lane < McWarpSize; ++lane)
+    Shape shape = uniform(values.size(), KnownBits::makeConstant(values[0]));
+    for (unsigned lane = 0; lane < shape.lanes; ++lane)
         shape.offsets[lane] = (values[lane] - values[0]).getSExtValue();
     return shape;
 }
 
-Shape Shape::indexed(bool isSigned) {
-    Shape shape = uniform(KnownBits::makeConstant(APInt(64, 0)));
+Shape Shape::indexed(unsigned lanes, bool isSigned) {
+    Shape shape = uniform(lanes, KnownBits::makeConstant(APInt(64, 0)));
     shape.index = {1, isSigned};
     return shape;
 }
@@ -48,7 +48,7 @@ Shape Shape::indexed(bool isSigned) {
 bool Shape::isUniformIn(unsigned size) const {
     if (!isPlain() || size > group)
         return false;
-    for (unsigned lane = 0; lane < McWarpSize; ++lane)
+    for (unsigned lane = 0; lane < lanes; ++lane)
         if (offsets[lane] != offsets[lane / size * size])
             return false;
     return true;
@@ -59,7 +59,7 @@ APInt Shape::constantAt(unsigned lane) const { return known.getConstant() + numb
 std::optional<int64_t> Shape::stride() const {
     if (isVarying() || index)
         return std::nullopt;
-    for (unsigned lane = 0; lane < McWarpSize; ++lane)
+    for (unsigned lane = 0; lane < lanes; ++lane)
         if (static_cast<uint64_t>(offsets[lane]) != lane % group * static_cast<uint64_t>(offsets[1]))
             return std::nullopt;
     return offsets[1];
@@ -69,7 +69,7 @@ Shape Shape::regrouped(unsigned size) const {
     if (size == group)
         return *this;
     KnownBits bases = known;
-    for (unsigned first = size; first < McWarpSize; first += size)
+    for (unsigned first = size; first < lanes; first += size)
         bases = bases.intersectWith(KnownBits::add(known, KnownBits::makeConstant(number(width(), offsets[first]))));
     Shape shape = *this;
     shape.group = size;
@@ -79,7 +79,7 @@ Shape Shape::regrouped(unsigned size) const {
 Shape Shape::withLanes(const LaneNumbers &values, KnownBits bases) const {
     Shape shape = *this;
     shape.known = std::move(bases);
-    for (unsigned lane = 0; lane < McWarpSize; ++lane)
+    for (unsigned lane = 0; lane < lanes; ++lane)
         shape.offsets[lane] = wrapTo(shape.width(), static_cast<uint64_t>(values[lane]) - values[lane / group * group]);
     return shape;
 }
@@ -91,7 +91,7 @@ std::optional<LaneNumbers> Shape::lowParts(unsigned bits) const {
         return std::nullopt;
     const uint64_t start = known.One.getLoBits(bits).getZExtValue();
     LaneNumbers parts = {};
-    for (unsigned lane = 0; lane < McWarpSize; ++lane) {
+    for (unsigned lane = 0; lane < lanes; ++lane) {
         const uint64_t part = start + offsets[lane];
         if (part >> bits != 0)
             return std::nullopt;
@@ -147,7 +147,7 @@ Shape operator+(const Shape &left, const Shape &right) {
     Shape sum = left.regrouped(std::min(left.group, right.group));
     const Shape other = right.regrouped(sum.group);
     sum.known = KnownBits::add(sum.known, other.known);
-    for (unsigned lane = 0; lane < McWarpSize; ++lane)
+    for (unsigned lane = 0; lane < sum.lanes; ++lane)
         sum.offsets[lane] = wrapTo(sum.width(), static_cast<uint64_t>(sum.offsets[lane]) + other.offsets[lane]);
     sum.wraps.append(other.wraps);
     if (other.index)
@@ -158,7 +158,8 @@ Shape operator+(const Shape &left, const Shape &right) {
 Shape join(const Shape &left, const Shape &right) {
     if (left.index && right.index && left.index != right.index)
         return Shape::varying();
-    for (unsigned size = std::min(left.group, right.group); size >= Shape::smallestGroup; size /= 2) {
+    const unsigned smallest = std::clamp(left.lanes, 1U, Shape::smallestGroup);
+    for (unsigned size = std::min(left.group, right.group); size >= smallest; size /= 2) {
         Shape either = left.regrouped(size);
         const Shape other = right.regrouped(size);
         if (either.offsets != other.offsets)

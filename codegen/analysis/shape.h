@@ -36,6 +36,7 @@ struct Shape {
         bool operator==(const Index &) const = default;
     };
 
+    unsigned lanes = 0; // of the gang. The offsets of further ones are zero
     unsigned group = 0; // 0 if the value is varying
     LaneNumbers offsets = {};
     llvm::KnownBits known; // of every base
@@ -43,19 +44,19 @@ struct Shape {
     std::optional<Index> index; // goes with no offsets and no wraps
 
     static Shape varying() { return {}; }
-    static Shape uniform(llvm::KnownBits known) { return {McWarpSize, {}, std::move(known)}; }
-    static Shape strided(llvm::KnownBits known, int64_t stride);
+    static Shape uniform(unsigned lanes, llvm::KnownBits known) { return {lanes, lanes, {}, std::move(known)}; }
+    static Shape strided(unsigned lanes, llvm::KnownBits known, int64_t stride);
     static Shape constant(llvm::ArrayRef<llvm::APInt> values);
-    static Shape indexed(bool isSigned);
+    static Shape indexed(unsigned lanes, bool isSigned);
 
     bool operator==(const Shape &) const = default;
 
     unsigned width() const { return known.getBitWidth(); }
-    unsigned groups() const { return McWarpSize / group; }
+    unsigned groups() const { return lanes / group; }
     bool isVarying() const { return group == 0; }
     bool isPlain() const { return !isVarying() && wraps.empty() && !index; }
     bool isUniformIn(unsigned size) const;
-    bool isUniform() const { return isUniformIn(McWarpSize); }
+    bool isUniform() const { return isUniformIn(lanes); }
     bool isConstant() const { return isPlain() && known.isConstant(); }
     llvm::APInt constantAt(unsigned lane) const;
 

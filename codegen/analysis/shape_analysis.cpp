@@ -6,15 +6,16 @@
 
 namespace microcuda::codegen {
 
-ShapeAnalysis::ShapeAnalysis(const ControlFlow &flow, const BlockClass &blocks) : flow(flow), regions(flow) {
+ShapeAnalysis::ShapeAnalysis(const ControlFlow &flow, const BlockClass &blocks, unsigned lanes)
+    : flow(flow), lanes(lanes), regions(flow) {
     for (const Argument &argument : flow.function.args()) {
         KnownBits known(flow.function.getDataLayout().getTypeSizeInBits(argument.getType()));
         const bool isThread = argument.getArgNo() == ThreadArgument;
         if (isThread) {
-            known.Zero.setLowBits(Log2_32(McWarpSize));
+            known.Zero.setLowBits(Log2_32(lanes));
             known.Zero.setBitsFrom(Log2_32_Ceil(mostThreads(blocks)));
         }
-        shapes[&argument] = Shape::strided(known, isThread ? 1 : 0);
+        shapes[&argument] = Shape::strided(lanes, known, isThread ? 1 : 0);
         invariants[&argument] = {0, isThread};
     }
     for (BasicBlock *block : flow.blocks()) {
@@ -63,7 +64,7 @@ std::optional<unsigned> ShapeAnalysis::costToRecompute(const Value *value) const
 
 Shape ShapeAnalysis::shapeOf(Value *value) const {
     auto *constant = dyn_cast<Constant>(value);
-    return constant ? shapeOfConstant(constant, flow.function.getDataLayout()) : shapes.lookup(value);
+    return constant ? shapeOfConstant(constant, lanes, flow.function.getDataLayout()) : shapes.lookup(value);
 }
 
 Shape ShapeAnalysis::likelyShapeOf(Value *value) const {
@@ -113,7 +114,8 @@ Shape ShapeAnalysis::derive(Instruction &instruction) const {
     SmallVector<Shape, 4> operands;
     for (Value *operand : instruction.operands())
         operands.push_back(shapeIn(operand, block));
-    return findsLikelyShapes ? likelyShapeOfResult(instruction, operands) : shapeOfResult(instruction, operands);
+    return findsLikelyShapes ? likelyShapeOfResult(instruction, operands, lanes)
+                             : shapeOfResult(instruction, operands, lanes);
 }
 
 Shape ShapeAnalysis::derive(PHINode &phi) const {

@@ -14,7 +14,7 @@ namespace microcuda::codegen {
 
 class ShapeAnalysis {
 public:
-    ShapeAnalysis(const ControlFlow &flow, const BlockClass &blocks);
+    ShapeAnalysis(const ControlFlow &flow, const BlockClass &blocks, unsigned lanes);
 
     Shape shapeOf(Value *value) const;
 
@@ -32,6 +32,7 @@ public:
     std::optional<unsigned> costToRecompute(const Value *value) const;
 
     const ControlFlow &flow;
+    const unsigned lanes; // of a gang
     Regions regions;
 
 private:

@@ -18,9 +18,9 @@ unsigned widthOf(Type *type, const DataLayout &layout) {
 
 class Rules {
 public:
-    Rules(Instruction &instruction, ArrayRef<Shape> operands)
+    Rules(Instruction &instruction, ArrayRef<Shape> operands, unsigned lanes)
         : instruction(instruction), layout(instruction.getDataLayout()), opcode(effectiveOpcode(instruction)),
-          width(widthOf(instruction.getType(), layout)), operands(operands) {}
+          width(widthOf(instruction.getType(), layout)), operands(operands), lanes(lanes) {}
 
     Shape apply() const {
         if (const std::optional<Primitive> primitive = primitiveOf(&instruction))
@@ -32,24 +32,25 @@ public:
         if (!isa<LoadInst>(instruction) && instruction.mayReadOrWriteMemory())
             return Shape::varying();
 
-        if (Shape shape = withinGroups(McWarpSize); !shape.isVarying())
+        if (Shape shape = withinGroups(lanes); !shape.isVarying())
             return shape;
         if (Shape shape = folded(); !shape.isVarying())
             return shape;
         // Offsets and groups are both precise. Of the two, offsets leave less to do at run time.
-        if (Shape shape = linear(); shape.isPlain())
-            return shape;
-        for (unsigned size = McWarpSize; size >= Shape::smallestGroup; size /= 2) {
+        Shape sum = linear();
+        if (sum.isPlain())
+            return sum;
+        for (unsigned size = lanes; size >= Shape::smallestGroup; size /= 2) {
             if (Shape shape = withinGroups(size); !shape.isVarying())
                 return shape;
             if (Shape shape = byLowParts(size); !shape.isVarying())
                 return shape;
         }
-        return linear();
+        return sum;
     }
 
 private:
-    Shape unknownUniform() const { return Shape::uniform(KnownBits(width)); }
+    Shape unknownUniform() const { return Shape::uniform(lanes, KnownBits(width)); }
 
     Shape ofPrimitive(Primitive primitive) const {
         const auto uniformIf = [&](bool condition) { return condition ? unknownUniform() : Shape::varying(); };
@@ -114,7 +115,7 @@ private:
     }
 
     Shape result(unsigned size, const LaneNumbers &values) const {
-        return Shape{size}.withLanes(values, knownBits(size));
+        return Shape{lanes, size}.withLanes(values, knownBits(size));
     }
 
     // Any operation gives the same result for lanes that have the same operands.
@@ -132,7 +133,7 @@ private:
                 return Shape::varying();
 
         SmallVector<APInt, McWarpSize> values;
-        for (unsigned lane = 0; lane < McWarpSize; ++lane) {
+        for (unsigned lane = 0; lane < lanes; ++lane) {
             SmallVector<Constant *, 4> constants;
             for (auto [operand, shape] : zip(instruction.operands(), operands))
                 constants.push_back(isa<Constant>(operand)
@@ -184,7 +185,7 @@ private:
         if (operands[0].isPlain() || width != 64 || from == 1 || from > 32)
             return operands[0].extended(width, isSigned);
         const bool isNonNegative = isa<PossiblyNonNegInst>(instruction) && instruction.hasNonNeg();
-        return Shape::indexed(isSigned || from < 32 || isNonNegative);
+        return Shape::indexed(lanes, isSigned || from < 32 || isNonNegative);
     }
 
     // Operations that treat the high bits, which a group shares, apart from the low bits, which are known.
@@ -230,7 +231,7 @@ private:
             return Shape::varying();
         if (!parts && opcode == Instruction::And && right.known.countMaxActiveBits() <= bits) {
             parts.emplace(); // what carries into the high bits is masked off
-            for (unsigned lane = 0; lane < McWarpSize; ++lane)
+            for (unsigned lane = 0; lane < lanes; ++lane)
                 (*parts)[lane] = left.known.One.getZExtValue() + left.offsets[lane];
         }
         if (!parts)
@@ -255,22 +256,25 @@ private:
     unsigned opcode;
     unsigned width;
     ArrayRef<Shape> operands;
+    unsigned lanes;
 };
 
 } // namespace
 
-Shape shapeOfConstant(Constant *constant, const DataLayout &layout) {
+Shape shapeOfConstant(Constant *constant, unsigned lanes, const DataLayout &layout) {
     const unsigned width = widthOf(constant->getType(), layout);
     if (isa<UndefValue>(constant)) // widening makes it zero
-        return Shape::uniform(KnownBits::makeConstant(APInt(width, 0)));
+        return Shape::uniform(lanes, KnownBits::makeConstant(APInt(width, 0)));
     const bool isNumber = constant->getType()->isIntOrPtrTy();
-    return Shape::uniform(isNumber ? computeKnownBits(constant, layout) : KnownBits(width));
+    return Shape::uniform(lanes, isNumber ? computeKnownBits(constant, layout) : KnownBits(width));
 }
 
-Shape shapeOfResult(Instruction &instruction, ArrayRef<Shape> operands) { return Rules(instruction, operands).apply(); }
+Shape shapeOfResult(Instruction &instruction, ArrayRef<Shape> operands, unsigned lanes) {
+    return Rules(instruction, operands, lanes).apply();
+}
 
-Shape likelyShapeOfResult(Instruction &instruction, ArrayRef<Shape> operands) {
-    Shape shape = shapeOfResult(instruction, operands);
+Shape likelyShapeOfResult(Instruction &instruction, ArrayRef<Shape> operands, unsigned lanes) {
+    Shape shape = shapeOfResult(instruction, operands, lanes);
     if (!shape.isVarying()) {
         shape.wraps.clear();
         return shape;

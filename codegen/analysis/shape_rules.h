@@ -6,12 +6,12 @@
 
 namespace microcuda::codegen {
 
-Shape shapeOfConstant(Constant *constant, const DataLayout &layout);
+Shape shapeOfConstant(Constant *constant, unsigned lanes, const DataLayout &layout);
 
 // For any instruction but a phi or a collective whose lanes meet through the scheduler.
-Shape shapeOfResult(Instruction &instruction, ArrayRef<Shape> operands);
+Shape shapeOfResult(Instruction &instruction, ArrayRef<Shape> operands, unsigned lanes);
 
 // The shape that the result has in most warps, where no lane is at an edge: clamps and remainders change nothing.
-Shape likelyShapeOfResult(Instruction &instruction, ArrayRef<Shape> operands);
+Shape likelyShapeOfResult(Instruction &instruction, ArrayRef<Shape> operands, unsigned lanes);
 
 } // namespace microcuda::codegen

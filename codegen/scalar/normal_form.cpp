@@ -102,9 +102,8 @@ void normalise(Kernel &kernel) {
     for (Instruction *instruction : instructionsOf(function)) {
         if (auto *element = dyn_cast<GetElementPtrInst>(instruction))
             expandAddress(*element);
-        else if (auto *hint = dyn_cast<IntrinsicInst>(instruction);
-                 hint && hint->getType()->isVoidTy() && hint->getIntrinsicID() != Intrinsic::prefetch)
-            hint->eraseFromParent();
+        else if (isa<IntrinsicInst>(instruction) && instruction->getType()->isVoidTy() && !isPrefetch(*instruction))
+            instruction->eraseFromParent();
         else if (meetingKindOf(instruction))
             instruction->getParent()->splitBasicBlock(instruction);
     }

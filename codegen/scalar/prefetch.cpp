@@ -4,7 +4,7 @@
 //
 // How far on those lie is found by evaluating the address for the first thread of blocks 0 and 1. If that is wrong
 // for other threads, a prefetch is wasted and nothing else.
-#include "codegen/analysis/meetings.h"
+#include "codegen/analysis/control_flow.h"
 #include "codegen/ir.h"
 #include "codegen/passes.h"
 #include "codegen/scalar/stages.h"
@@ -53,24 +53,13 @@ public:
     }
 
 private:
-    // A parameter, or a field of the launch.
-    static bool isFixedLoad(const Value *value) {
-        const auto *load = dyn_cast<LoadInst>(value);
-        if (!load || !load->hasMetadata(LLVMContext::MD_invariant_load))
-            return false;
-        APInt offset(64, 0);
-        const Value *base =
-            load->getPointerOperand()->stripAndAccumulateConstantOffsets(load->getDataLayout(), offset, true);
-        return isa<Argument>(base) || isFixedLoad(base);
-    }
-
     Result copy(Instruction &original, unsigned depth) {
         if (auto *phi = dyn_cast<PHINode>(&original)) {
             const Loop *loop = loops.isLoopHeader(phi->getParent()) ? loops.getLoopFor(phi->getParent()) : nullptr;
             return evaluate(loop ? phi->getIncomingValueForBlock(loop->getLoopPreheader()) : phi->getIncomingValue(0),
                             depth);
         }
-        if (!isFixedLoad(&original) && original.mayReadFromMemory())
+        if (!readsLaunch(&original) && original.mayReadFromMemory())
             return {};
         ArgumentSet arguments;
         SmallVector<Value *> operands;
@@ -83,7 +72,7 @@ private:
         }
         if (Value *simpler = simplifyInstructionWithOperands(&original, operands, original.getDataLayout()))
             return {simpler, arguments};
-        if (!isFixedLoad(&original) && !isSafeToSpeculativelyExecute(&original))
+        if (!readsLaunch(&original) && !isSafeToSpeculativelyExecute(&original))
             return {};
         Instruction *clone = original.clone();
         clone->dropPoisonGeneratingAnnotations();
@@ -103,14 +92,11 @@ private:
 
 void prefetchNextBlock(Kernel &kernel) {
     Function &function = *kernel.function;
-    const bool hasBarriers = any_of(instructions(function), [](const Instruction &instruction) {
-        return meetingKindOf(&instruction) == MeetingKind::Barrier;
-    });
+    if (isStreaming(function))
+        return; // such a kernel is walked along rows, which the CPU can follow
     BasicBlock &entry = function.getEntryBlock();
     entry.splitBasicBlock(entry.begin());
     const LoopInfo loops{DominatorTree(function)};
-    if (loops.empty() && !hasBarriers)
-        return; // such a kernel is walked along rows, which the CPU can follow
 
     // What does not depend on each coordinate of the block is shared with other blocks, and likely to be cached.
     ArgumentSet coordinates;

@@ -15,6 +15,5 @@ void layOutMemory(Kernel &kernel);
 void yieldInPollingLoops(Kernel &kernel);
 void prefetchNextBlock(Kernel &kernel);
 void normalise(Kernel &kernel);
-void keepLoopsSerial(Kernel &kernel);
 
 } // namespace microcuda::codegen

@@ -35,7 +35,7 @@ std::optional<Address::Guess> Address::guess(Lanes &lanes) const {
     }
 
     Guess guess = {{{likely, value.type}, displacement, window}, lanes.getTrue()};
-    for (unsigned first = 0; first < McWarpSize; first += likely.group) {
+    for (unsigned first = 0; first < lanes.count; first += likely.group) {
         Value *base = lanes.CreateExtractElement(actual, first);
         expected.parts.push_back(base);
         if (index) {

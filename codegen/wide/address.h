@@ -23,7 +23,7 @@ struct Address {
     // the bytes at `offset` can be read in either case, and in a window also written back.
     Value *harmlessPointer(Lanes &lanes, Value *base, Value *activeLanes, int64_t offset = 0) const;
 
-    // This address with its likely shape, and the condition under which all 32 lanes do have that.
+    // This address with its likely shape, and the condition under which all lanes do have that.
     struct Guess;
     std::optional<Guess> guess(Lanes &lanes) const;
 };

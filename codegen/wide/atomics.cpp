@@ -9,8 +9,12 @@ namespace {
 
 Value *update(Lanes &lanes, AtomicRMWInst &atomic, const Address &address, Value *number, Value *operand) {
     Value *pointer = address.pointer(lanes, number);
-    if (!address.window)
-        return lanes.CreateAtomicRMW(atomic.getOperation(), pointer, operand, atomic.getAlign(), atomic.getOrdering());
+    if (!address.window) {
+        Instruction *copy = lanes.Insert(atomic.clone());
+        copy->setOperand(0, pointer);
+        copy->setOperand(1, operand);
+        return copy;
+    }
     Value *old = lanes.CreateLoad(operand->getType(), pointer);
     lanes.CreateStore(buildAtomicRMWValue(atomic.getOperation(), lanes, old, operand), pointer);
     return old;
@@ -26,27 +30,6 @@ Value *compareAndSwap(Lanes &lanes, AtomicCmpXchgInst &atomic, const Address &ad
     return lanes.CreateInsertValue(lanes.CreateInsertValue(result, old, 0), matched, 1);
 }
 
-// The operand that changes nothing, for the operations whose order does not matter.
-std::optional<APInt> identityOf(const AtomicRMWInst &atomic) {
-    const unsigned width = atomic.getType()->getScalarSizeInBits();
-    switch (atomic.getOperation()) {
-    case AtomicRMWInst::Add:
-    case AtomicRMWInst::Or:
-    case AtomicRMWInst::Xor:
-    case AtomicRMWInst::UMax:
-        return APInt::getZero(width);
-    case AtomicRMWInst::And:
-    case AtomicRMWInst::UMin:
-        return APInt::getAllOnes(width);
-    case AtomicRMWInst::Max:
-        return APInt::getSignedMinValue(width);
-    case AtomicRMWInst::Min:
-        return APInt::getSignedMaxValue(width);
-    default:
-        return std::nullopt;
-    }
-}
-
 // Lanes with one address combine their operands and make one access. A prefix scan tells each what it would have seen.
 Value *updateTogether(Lanes &lanes, AtomicRMWInst &atomic, const Address &address, const Wide &operand, Value *mask) {
     Value *identity = lanes.splat(lanes.getInt(*identityOf(atomic)));
@@ -54,13 +37,13 @@ Value *updateTogether(Lanes &lanes, AtomicRMWInst &atomic, const Address &addres
         return buildAtomicRMWValue(atomic.getOperation(), lanes, left, right);
     };
     const auto shifted = [&](Value *vector, int distance) {
-        const int first = static_cast<int>(McWarpSize) - distance;
-        return lanes.CreateShuffleVector(identity, vector, to_vector(seq<int>(first, first + McWarpSize)));
+        const int first = static_cast<int>(lanes.count) - distance;
+        return lanes.CreateShuffleVector(identity, vector, to_vector(seq<int>(first, first + lanes.count)));
     };
     Value *prefixes = lanes.blend(mask, lanes.vectorOf(operand), identity);
-    for (unsigned distance = 1; distance < McWarpSize; distance *= 2)
+    for (unsigned distance = 1; distance < lanes.count; distance *= 2)
         prefixes = combine(prefixes, shifted(prefixes, distance));
-    Value *total = lanes.CreateExtractElement(prefixes, McWarpSize - 1);
+    Value *total = lanes.CreateExtractElement(prefixes, lanes.count - 1);
     Value *old = lanes.splat(update(lanes, atomic, address, address.value.parts[0], total));
     return combine(old, shifted(prefixes, 1));
 }

@@ -15,16 +15,16 @@ bool isStraightArithmetic(const Function *function) {
            });
 }
 
-// A version of `scalar` for 32 lanes. Each parameter points to a vector, and the result replaces the first. A copy
+// A version of `scalar` for a gang. Each parameter points to a vector, and the result replaces the first. A copy
 // at each use would be faster, but a kernel with many takes over ten times as long to compile.
-Function *wideVersionOf(Function &scalar, CpuTarget target) {
+Function *wideVersionOf(Function &scalar, const Lanes &caller) {
     const std::string name = ("wide." + scalar.getName()).str();
     if (Function *existing = scalar.getParent()->getFunction(name))
         return existing;
     const SmallVector<Type *> parameters(scalar.arg_size(), PointerType::getUnqual(scalar.getContext()));
     Function *wide = Function::Create(FunctionType::get(Type::getVoidTy(scalar.getContext()), parameters, false),
                                       Function::InternalLinkage, name, scalar.getParent());
-    Lanes lanes(*wide, target);
+    Lanes lanes(*wide, caller.count, caller.target);
     DenseMap<Value *, Wide> values;
     for (auto [argument, vector] : zip(scalar.args(), wide->args()))
         values[&argument] = lanes.varying(
@@ -46,7 +46,7 @@ Wide callWideVersion(Lanes &lanes, CallInst &call, ArrayRef<Wide> operands) {
         vectors.push_back(lanes.scratch(vectors.size()));
         lanes.CreateAlignedStore(lanes.vectorOf(operand), vectors.back(), Lanes::vectorAlignment);
     }
-    lanes.CreateCall(wideVersionOf(*call.getCalledFunction(), lanes.target), vectors);
+    lanes.CreateCall(wideVersionOf(*call.getCalledFunction(), lanes), vectors);
     return lanes.varying(lanes.CreateAlignedLoad(lanes.vectorType(call.getType()), vectors[0], Lanes::vectorAlignment));
 }
 
@@ -73,7 +73,7 @@ Wide widenCall(Lanes &lanes, CallInst &call, ArrayRef<Wide> operands, const Shap
         return lanes.varying(lanes.mapLanes(mask, operands, type, callWith));
 
     Wide result = {shape, type};
-    for (unsigned first = 0; first < McWarpSize; first += shape.group)
+    for (unsigned first = 0; first < lanes.count; first += shape.group)
         result.parts.push_back(callWith(
             nullptr, map_to_vector(operands, [&](const Wide &operand) { return lanes.baseOf(operand, first); })));
     return result;

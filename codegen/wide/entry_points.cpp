@@ -1,5 +1,6 @@
 #include "codegen/wide/entry_points.h"
 
+#include "codegen/analysis/gang_size.h"
 #include "codegen/wide/linearise.h"
 #include "codegen/wide/stages.h"
 
@@ -7,6 +8,8 @@
 
 namespace microcuda::codegen {
 namespace {
+
+constexpr unsigned longKernel = 1500; // instructions
 
 // Drops the per-thread function and all that only it used, and readies the rest for the machine.
 void retarget(Kernel &kernel, Function &entryPoint) {
@@ -32,9 +35,10 @@ void retarget(Kernel &kernel, Function &entryPoint) {
 
 EntryPoint::EntryPoint(Kernel &kernel, const ShapeAnalysis &analysis, FunctionType *type)
     : function(*Function::Create(type, Function::ExternalLinkage, kernel.variant.symbol, kernel.module)),
-      kernel(kernel), analysis(analysis), regions(analysis.regions), lanes(function, kernel.target),
+      kernel(kernel), analysis(analysis), regions(analysis.regions), lanes(function, analysis.lanes, kernel.target),
       slots(analysis, lanes) {
-    kernel.variant.stateBytesPerWarp = slots.bytes();
+    lanes.savesCode = kernel.function->getInstructionCount() > longKernel;
+    kernel.variant.stateBytesPerWarp = slots.bytes() * (McWarpSize / lanes.count);
 }
 
 Value *EntryPoint::blockSize(unsigned axis) {
@@ -65,25 +69,25 @@ std::array<Value *, 3> EntryPoint::blockCoordinates(Value *block) {
 bool EntryPoint::hasAllLanes(const BasicBlock *entry) const {
     const BlockClass &blocks = kernel.variant.blocks;
     const unsigned multiple = blocks.kind == BlockClass::Kind::Rows ? blocks.shape[0] : exactThreads(blocks);
-    return multiple != 0 && multiple % McWarpSize == 0 &&
+    return multiple != 0 && multiple % lanes.count == 0 &&
            (pointOf(entry) == 0 || (!regions.losesLanes() && !regions.isSplit(entry)));
 }
 
-Warp EntryPoint::warpAt(Value *thread, const std::array<Value *, 3> &block, bool keepsMemory) {
+Gang EntryPoint::gangAt(Value *thread, const std::array<Value *, 3> &block, bool keepsMemory) {
     Value *frame = function.getArg(FrameArgument);
-    const auto area = [&](size_t field, Value *bytes) -> Value * {
+    const auto area = [&](size_t field, unsigned threads, Value *bytes) -> Value * {
         Value *start = loadField(lanes, lanes.getPtrTy(), frame, field);
         if (!keepsMemory)
             return start;
-        Value *number = lanes.CreateLShr(thread, Log2_32(McWarpSize));
+        Value *number = lanes.CreateLShr(thread, Log2_32(threads));
         return lanes.CreatePtrAdd(start, lanes.CreateZExt(lanes.CreateMul(number, bytes), lanes.getInt64Ty()));
     };
     Value *localBytes = launchField(lanes.getInt32Ty(), offsetof(McLaunch, local_bytes));
     return {{function.getArg(LaunchArgument), frame,
              loadField(lanes, lanes.getPtrTy(), frame, offsetof(McFrame, shared)),
-             area(offsetof(McFrame, local), lanes.CreateMul(localBytes, lanes.getInt32(McWarpSize))), thread, block[0],
-             block[1], block[2]},
-            area(offsetof(McFrame, state), lanes.getInt32(slots.bytes()))};
+             area(offsetof(McFrame, local), McWarpSize, lanes.CreateMul(localBytes, lanes.getInt32(McWarpSize))),
+             thread, block[0], block[1], block[2]},
+            area(offsetof(McFrame, state), lanes.count, lanes.getInt32(slots.bytes()))};
 }
 
 unsigned EntryPoint::pointOf(const BasicBlock *entry) const {
@@ -93,7 +97,7 @@ unsigned EntryPoint::pointOf(const BasicBlock *entry) const {
     return partition_point(regions.entries(), isEarlier) - regions.entries().begin();
 }
 
-void EntryPoint::emitRegions(const Warp &warp, Value *point, Value *mask, BasicBlock *done) {
+void EntryPoint::emitRegions(const Gang &gang, Value *point, Value *mask, BasicBlock *done) {
     regionMask = createVariable(function, lanes.maskType());
     lanes.CreateStore(mask, regionMask);
     for (size_t count = regions.entries().size(); count > 0; --count)
@@ -108,7 +112,7 @@ void EntryPoint::emitRegions(const Warp &warp, Value *point, Value *mask, BasicB
         lanes.SetInsertPoint(code);
         Value *present = hasAllLanes(entry) ? static_cast<Value *>(lanes.allLanes())
                                             : lanes.CreateLoad(lanes.maskType(), regionMask);
-        emitRegion(analysis, lanes, slots, warp, *this, entry, present);
+        emitRegion(analysis, lanes, slots, gang, *this, entry, present);
         lanes.CreateBr(done);
     }
     lanes.SetInsertPoint(done);
@@ -124,8 +128,14 @@ void widen(Kernel &kernel) {
     Function *entryPoint = nullptr;
     {
         const ControlFlow flow(*kernel.function);
-        const ShapeAnalysis analysis(flow, kernel.variant.blocks);
+        const ShapeAnalysis warps(flow, kernel.variant.blocks, McWarpSize);
+        std::optional<ShapeAnalysis> parts;
+        if (const unsigned size = chooseGangSize(warps, kernel.target); size < McWarpSize)
+            parts.emplace(flow, kernel.variant.blocks, size);
+        // The scheduler knows only warps. A part of one may need it, as less is known about its lanes' numbers.
+        const ShapeAnalysis &analysis = parts && !parts->regions.needScheduler() ? *parts : warps;
         const bool isScheduled = analysis.regions.needScheduler();
+        kernel.gangSize = analysis.lanes;
         kernel.variant.entry = isScheduled ? KernelVariant::Entry::StepWarp : KernelVariant::Entry::RunBlocks;
         const std::unique_ptr<EntryPoint> code = (isScheduled ? createStepWarp : createRunBlocks)(kernel, analysis);
         code->emit();

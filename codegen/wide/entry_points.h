@@ -1,7 +1,7 @@
 // The two kinds of function that the driver calls (see <microcuda/kernel.h>), and what they have in common.
 #pragma once
 
-#include "codegen/wide/warp.h"
+#include "codegen/wide/gang.h"
 
 namespace microcuda::codegen {
 
@@ -21,14 +21,14 @@ protected:
     Value *blockThreads();
     std::array<Value *, 3> blockCoordinates(Value *block);
 
-    // Whether every warp has all its lanes when it starts, and when it comes to the region at `entry`.
+    // Whether every gang has all its lanes when it starts, and when it comes to the region at `entry`.
     bool hasAllLanes(const BasicBlock *entry) const;
 
-    // `keepsMemory` says that the warp's local memory must outlast the turns of other warps.
-    Warp warpAt(Value *thread, const std::array<Value *, 3> &block, bool keepsMemory);
+    // `keepsMemory` says that the gang's local memory must outlast the turns of other gangs.
+    Gang gangAt(Value *thread, const std::array<Value *, 3> &block, bool keepsMemory);
 
-    // Sends the warp to the region that `point` names, with the lanes of `mask`, and from there to `done`.
-    void emitRegions(const Warp &warp, Value *point, Value *mask, BasicBlock *done);
+    // Sends the gang to the region that `point` names, with the lanes of `mask`, and from there to `done`.
+    void emitRegions(const Gang &gang, Value *point, Value *mask, BasicBlock *done);
     unsigned pointOf(const BasicBlock *entry) const;
     void jumpTo(const BasicBlock *entry, Value *mask);
 

@@ -27,12 +27,12 @@ Wide InstructionWidener::valueOf(Value *value) {
     if (const auto known = values.find(value); known != values.end())
         return known->second;
     if (auto *instruction = dyn_cast<Instruction>(value))
-        return slots.has(instruction) ? slots.load(warp.state, instruction) : widen(*instruction, lanes.allLanes());
+        return slots.has(instruction) ? slots.load(gang.state, instruction) : widen(*instruction, lanes.allLanes());
 
     Type *type = withoutPointers(value->getType(), layout);
     Value *scalar = value;
     if (auto *argument = dyn_cast<Argument>(value))
-        scalar = warp.arguments[argument->getArgNo()];
+        scalar = gang.arguments[argument->getArgNo()];
     else if (isa<UndefValue>(value))
         scalar = Constant::getNullValue(type);
     return {analysis.shapeOf(value), type, {lanes.CreateBitOrPointerCast(scalar, type)}};
@@ -49,7 +49,7 @@ void InstructionWidener::define(Instruction *value, const Wide &wide, Value *mas
     defined.shape = analysis.shapeOf(value);
     // Outside a split region, lanes that are not here hold no earlier value that is still wanted.
     if (slots.has(value))
-        slots.save(warp.state, value, defined, analysis.regions.isSplit(value->getParent()) ? mask : lanes.allLanes());
+        slots.save(gang.state, value, defined, analysis.regions.isSplit(value->getParent()) ? mask : lanes.allLanes());
 }
 
 void InstructionWidener::widen(BasicBlock &block, Value *mask) {
@@ -77,8 +77,8 @@ Wide InstructionWidener::widen(Instruction &instruction, Value *mask) {
         const Address address = addressOf(instruction);
         return widenAtomic(lanes, instruction, address, ArrayRef(operandsOf(instruction)).drop_front(), mask);
     }
-    if (auto *hint = dyn_cast<IntrinsicInst>(&instruction); hint && hint->getIntrinsicID() == Intrinsic::prefetch) {
-        widenPrefetch(lanes, {valueOf(hint->getOperand(0)), 0, nullptr});
+    if (isPrefetch(instruction)) {
+        widenPrefetch(lanes, {valueOf(instruction.getOperand(0)), 0, nullptr});
         return {};
     }
     if (auto *fence = dyn_cast<FenceInst>(&instruction)) {
@@ -86,7 +86,7 @@ Wide InstructionWidener::widen(Instruction &instruction, Value *mask) {
         return {};
     }
     if (isCheckNote(&instruction))
-        return widenCheckNote(lanes, operandsOf(instruction), shape, warp.arguments[ThreadArgument], mask);
+        return widenCheckNote(lanes, operandsOf(instruction), shape, gang.arguments[ThreadArgument], mask);
     if (auto *call = dyn_cast<CallInst>(&instruction); call && !isa<IntrinsicInst>(call))
         return primitiveOf(call) ? widenPrimitive(*call, mask)
                                  : widenCall(lanes, *call, operandsOf(*call), shape, mask);
@@ -118,7 +118,7 @@ Displaced InstructionWidener::displaced(Instruction &access) const {
 Address InstructionWidener::addressOf(Instruction &access) {
     const auto [value, bytes] = displaced(access);
     const unsigned space = addressOperand(access)->get()->getType()->getPointerAddressSpace();
-    Value *window = warp.arguments[space == ptx::SharedSpace ? SharedArgument : LocalArgument];
+    Value *window = gang.arguments[space == ptx::SharedSpace ? SharedArgument : LocalArgument];
     return {valueOf(value), bytes, space == ptx::GenericSpace ? nullptr : window, analysis.likelyShapeOf(value)};
 }
 
@@ -147,7 +147,7 @@ SmallVector<Instruction *, 4> InstructionWidener::recordStartingAt(Instruction &
                                displaced(*next).bytes == start.bytes + size * static_cast<int64_t>(record.size());
         if (continues)
             record.push_back(next);
-        else if (isa<LoadInst>(first) ? next->mayWriteToMemory() : next->mayReadOrWriteMemory())
+        else if (!isPrefetch(*next) && (isa<LoadInst>(first) ? next->mayWriteToMemory() : next->mayReadOrWriteMemory()))
             break;
     }
     return record;

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "codegen/wide/address.h"
-#include "codegen/wide/warp.h"
+#include "codegen/wide/gang.h"
 
 namespace microcuda::codegen {
 
 class InstructionWidener {
 public:
-    InstructionWidener(const ShapeAnalysis &analysis, Lanes &lanes, Slots &slots, const Warp &warp, Waiting &waiting)
-        : analysis(analysis), lanes(lanes), slots(slots), warp(warp), waiting(waiting) {}
+    InstructionWidener(const ShapeAnalysis &analysis, Lanes &lanes, Slots &slots, const Gang &gang, Waiting &waiting)
+        : analysis(analysis), lanes(lanes), slots(slots), gang(gang), waiting(waiting) {}
 
     // All but the block's phis and its terminator.
     void widen(BasicBlock &block, Value *mask);
@@ -30,7 +30,7 @@ private:
     const ShapeAnalysis &analysis;
     Lanes &lanes;
     Slots &slots;
-    const Warp &warp;
+    const Gang &gang;
     Waiting &waiting;
     DenseMap<const Value *, Wide> values;
 };

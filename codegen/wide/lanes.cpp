@@ -16,8 +16,9 @@ Constant *number(Type *type, int64_t value) {
 
 } // namespace
 
-Lanes::Lanes(Function &function, CpuTarget target)
-    : IRBuilder(function.getContext(), TargetFolder(function.getDataLayout())), function(function), target(target) {
+Lanes::Lanes(Function &function, unsigned count, CpuTarget target)
+    : IRBuilder(function.getContext(), TargetFolder(function.getDataLayout())), function(function), count(count),
+      target(target) {
     SetInsertPoint(newBlock("entry"));
 }
 
@@ -31,24 +32,28 @@ Value *Lanes::lanesFrom(Value *mask, unsigned first, unsigned size) {
     return CreateTrunc(first == 0 ? mask : CreateLShr(mask, first), getIntNTy(size));
 }
 
-Value *Lanes::firstLane(Value *mask) { return CreateBinaryIntrinsic(Intrinsic::cttz, mask, getTrue()); }
+Value *Lanes::firstLane(Value *mask) {
+    return CreateBinaryIntrinsic(Intrinsic::cttz, CreateZExt(mask, getInt32Ty()), getTrue());
+}
 
-Value *Lanes::hasLane(Value *mask, Value *lane) { return CreateTrunc(CreateLShr(mask, lane), getInt1Ty()); }
+Value *Lanes::hasLane(Value *mask, Value *lane) {
+    return CreateTrunc(CreateLShr(CreateZExt(mask, getInt32Ty()), lane), getInt1Ty());
+}
 
 Value *Lanes::flagsOf(Value *mask) {
     if (hasMaskRegisters() || isa<Constant>(mask))
-        return CreateBitCast(mask, FixedVectorType::get(getInt1Ty(), McWarpSize));
+        return CreateBitCast(mask, FixedVectorType::get(getInt1Ty(), count));
     // Left to itself LLVM would expand the mask to bytes first. AVX2 needs only a shift: its blends read the sign.
     const bool shifts = target == CpuTarget::X86V3;
     SmallVector<uint32_t, McWarpSize> selectors;
-    for (unsigned lane = 0; lane < McWarpSize; ++lane)
+    for (unsigned lane = 0; lane < count; ++lane)
         selectors.push_back(shifts ? 31 - lane : 1U << lane);
     Value *selector = ConstantDataVector::get(getContext(), selectors);
-    Value *copies = splat(mask);
+    Value *copies = splat(CreateZExt(mask, getInt32Ty()));
     return shifts ? CreateIsNeg(CreateShl(copies, selector)) : CreateICmpEQ(CreateAnd(copies, selector), selector);
 }
 
-Type *Lanes::vectorType(Type *type) const { return toVectorizedTy(type, ElementCount::getFixed(McWarpSize)); }
+Type *Lanes::vectorType(Type *type) const { return toVectorizedTy(type, ElementCount::getFixed(count)); }
 
 SmallVector<Type *, 4> Lanes::partTypes(const Shape &shape, Type *type) {
     if (shape.isVarying())
@@ -61,7 +66,7 @@ SmallVector<Type *, 4> Lanes::partTypes(const Shape &shape, Type *type) {
 }
 
 Wide Lanes::uniform(Value *scalar) {
-    return {Shape::uniform(KnownBits(scalar->getType()->getScalarSizeInBits())), scalar->getType(), {scalar}};
+    return {Shape::uniform(count, KnownBits(scalar->getType()->getScalarSizeInBits())), scalar->getType(), {scalar}};
 }
 
 Wide Lanes::varying(Value *vector) {
@@ -75,7 +80,7 @@ Wide Lanes::fromMask(Value *mask) { return {Shape::varying(), getInt1Ty(), {mask
 
 Value *Lanes::constantVector(Type *type, const LaneNumbers &numbers) {
     SmallVector<Constant *, McWarpSize> elements;
-    for (unsigned lane = 0; lane < McWarpSize; ++lane)
+    for (unsigned lane = 0; lane < count; ++lane)
         elements.push_back(number(type, numbers[lane]));
     return ConstantVector::get(elements);
 }
@@ -116,11 +121,11 @@ Value *Lanes::maskOf(const Wide &condition) {
     if (shape.isVarying())
         return condition.parts[0];
     Value *mask = nullptr;
-    for (unsigned first = 0; first < McWarpSize; first += shape.group) {
-        APInt unlikeBase(McWarpSize, 0);
+    for (unsigned first = 0; first < count; first += shape.group) {
+        APInt unlikeBase(count, 0);
         for (unsigned lane = first; lane < first + shape.group; ++lane)
             unlikeBase.setBitVal(lane, shape.offsets[lane] != 0);
-        const APInt group = APInt::getBitsSet(McWarpSize, first, first + shape.group);
+        const APInt group = APInt::getBitsSet(count, first, first + shape.group);
         Value *bits =
             CreateSelect(condition.parts[first / shape.group], getInt(group ^ unlikeBase), getInt(unlikeBase));
         mask = mask ? CreateOr(mask, bits) : bits;
@@ -141,7 +146,7 @@ Wide Lanes::convert(const Wide &value, const Shape &shape) {
         return value.type->isIntegerTy(1) ? fromMask(maskOf(value)) : varying(vectorOf(value));
     }
     Wide converted = {shape, value.type};
-    for (unsigned first = 0; first < McWarpSize; first += shape.group)
+    for (unsigned first = 0; first < count; first += shape.group)
         converted.parts.push_back(baseOf(value, first));
     SmallVector<Value *, Shape::maxWraps> unused(value.wrapMasks());
     for (const int64_t wrap : shape.wraps) {
@@ -162,6 +167,11 @@ Value *Lanes::blend(Value *mask, Value *taken, Value *others) {
         return CreateSelect(flagsOf(mask), taken, others);
     Value *kept = CreateAnd(others, CreateNot(mask));
     return CreateOr(CreateAnd(taken, mask), kept);
+}
+
+// Unless the load is volatile, LLVM turns the three into AVX2's masked store, which is many times slower on AMD's CPUs.
+Value *Lanes::loadForBlending(Type *type, Value *pointer, Align alignment) {
+    return CreateAlignedLoad(type, pointer, alignment, /*isVolatile=*/target == CpuTarget::X86V3);
 }
 
 void Lanes::ifThen(Value *condition, function_ref<void()> then, function_ref<void()> otherwise) {
@@ -258,7 +268,17 @@ Value *Lanes::laneOf(const Wide &value, Value *lane, Value *spilled) {
     return CreateAdd(result, CreateMul(index, number(type, shape.index->scale)));
 }
 
-void Lanes::forEachLane(Value *mask, ArrayRef<Wide> operands, LaneBody body) {
+void Lanes::forEachLane(Value *mask, ArrayRef<Wide> operands, LaneBody body) { loopOverLanes(mask, operands, 1, body); }
+
+void Lanes::forEachLaneQuickly(Value *mask, ArrayRef<Wide> operands, LaneBody body) {
+    constexpr unsigned unrolled = 8;
+    if (savesCode || count < unrolled)
+        return forEachLane(mask, operands, body);
+    const auto all = [&] { loopOverLanes(allLanes(), operands, unrolled, body); };
+    isFull(mask) ? all() : ifThen(CreateICmpEQ(mask, allLanes()), all, [&] { forEachLane(mask, operands, body); });
+}
+
+void Lanes::loopOverLanes(Value *mask, ArrayRef<Wide> operands, unsigned unrolled, LaneBody body) {
     SmallVector<Value *, 4> spills;
     for (const Wide &operand : operands) {
         const bool hasVector = operand.parts.back()->getType()->isVectorTy();
@@ -272,16 +292,20 @@ void Lanes::forEachLane(Value *mask, ArrayRef<Wide> operands, LaneBody body) {
             values.push_back(laneOf(operand, lane, spilled));
         body(lane, values);
     };
-    if (isFull(mask))
-        return repeat(getInt32(0), getInt32(McWarpSize), getInt32(1), runLane);
+    if (isFull(mask)) {
+        return repeat(getInt32(0), getInt32(count), getInt32(unrolled), [&](Value *first) {
+            for (unsigned step = 0; step < unrolled; ++step)
+                runLane(CreateNUWAdd(first, getInt32(step)));
+        });
+    }
 
     BasicBlock *before = GetInsertBlock();
     BasicBlock *head = newBlock("lane");
     CreateBr(head);
     SetInsertPoint(head);
-    PHINode *left = CreatePHI(getInt32Ty(), 2);
+    PHINode *left = CreatePHI(maskType(), 2);
     runLane(firstLane(left));
-    Value *rest = CreateAnd(left, CreateSub(left, getInt32(1)));
+    Value *rest = CreateAnd(left, CreateSub(left, getIntN(count, 1)));
     left->addIncoming(mask, before);
     left->addIncoming(rest, GetInsertBlock());
     BasicBlock *after = newBlock("lanes.done");

@@ -14,10 +14,10 @@ namespace {
 
 class Lineariser {
 public:
-    Lineariser(const ShapeAnalysis &analysis, Lanes &lanes, Slots &slots, const Warp &warp, Waiting &waiting,
+    Lineariser(const ShapeAnalysis &analysis, Lanes &lanes, Slots &slots, const Gang &gang, Waiting &waiting,
                BasicBlock *entry)
-        : analysis(analysis), flow(analysis.flow), regions(analysis.regions), lanes(lanes), slots(slots), warp(warp),
-          waiting(waiting), entry(entry), widener(analysis, lanes, slots, warp, waiting) {}
+        : analysis(analysis), flow(analysis.flow), regions(analysis.regions), lanes(lanes), slots(slots), gang(gang),
+          waiting(waiting), entry(entry), widener(analysis, lanes, slots, gang, waiting) {}
 
     void run(Value *mask) {
         SmallVector<BasicBlock *> departures;
@@ -201,7 +201,7 @@ private:
 
     void depart(BasicBlock *next, Value *mask) {
         for (PHINode &phi : next->phis())
-            slots.save(warp.state, &phi, phiValue(phi), regions.isSplit(next) ? mask : lanes.allLanes());
+            slots.save(gang.state, &phi, phiValue(phi), regions.isSplit(next) ? mask : lanes.allLanes());
         waiting.depart(next, mask);
         ++strays;
     }
@@ -216,7 +216,7 @@ private:
     const Regions &regions;
     Lanes &lanes;
     Slots &slots;
-    const Warp &warp;
+    const Gang &gang;
     Waiting &waiting;
     BasicBlock *entry;
     InstructionWidener widener;
@@ -231,9 +231,9 @@ private:
 
 } // namespace
 
-void emitRegion(const ShapeAnalysis &analysis, Lanes &lanes, Slots &slots, const Warp &warp, Waiting &waiting,
+void emitRegion(const ShapeAnalysis &analysis, Lanes &lanes, Slots &slots, const Gang &gang, Waiting &waiting,
                 BasicBlock *entry, Value *mask) {
-    Lineariser(analysis, lanes, slots, warp, waiting, entry).run(mask);
+    Lineariser(analysis, lanes, slots, gang, waiting, entry).run(mask);
 }
 
 } // namespace microcuda::codegen

@@ -45,7 +45,7 @@ Function *rowRoutine(Lanes &caller, unsigned depth) {
         return known;
     auto *type = FunctionType::get(caller.getVoidTy(), SmallVector<Type *>(3, caller.getPtrTy()), false);
     Function *routine = Function::Create(type, Function::InternalLinkage, name, module);
-    Lanes lanes(*routine, caller.target);
+    Lanes lanes(*routine, caller.count, caller.target);
 
     Value *sums = routine->getArg(0);
     std::array<Value *, 2> partial = {loadVector(lanes, sums, 0), loadVector(lanes, sums, 1)};

@@ -9,10 +9,14 @@
 // In between, records are one vector, lane after lane.
 #include "codegen/wide/memory.h"
 
+#include "codegen/wide/records.h"
+
 #include <llvm/ADT/SetVector.h>
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/Analysis/VectorUtils.h>
 
 #include <bit>
+#include <numeric>
 
 namespace microcuda::codegen {
 namespace {
@@ -45,17 +49,19 @@ struct Piece {
 
 class Access {
 public:
-    Access(Lanes &lanes, Type *element, unsigned fields, bool isAtomic, const Address &address, Value *mask)
+    Access(Lanes &lanes, Type *element, unsigned fields, Align alignment, bool isAtomic, const Address &address,
+           Value *mask)
         : lanes(lanes), element(element), size(element->getPrimitiveSizeInBits() / 8), fields(fields),
-          isWholeAtomic(isAtomic && size > 8), address(address), shape(address.value.shape), mask(mask) {}
+          alignment(alignment), isWholeAtomic(isAtomic && size > 8), address(address), shape(address.value.shape),
+          mask(mask) {}
 
     Value *load() {
         if (!hasKnownOffsets())
             return ifAsGuessed([](Access &access) { return access.load(); },
-                               [&] { return canGather() ? gather() : loadByLane(); });
+                               [&] { return canGather() ? gather() : loadByLane(true); });
         plan(/*mayHaveGaps=*/true);
         const auto plain = [&] { return loadPieces(false); };
-        const auto byLane = [&] { return loadByLane(); };
+        const auto byLane = [&] { return loadByLane(false); };
         const auto masked = [&] { return lanes.ifLikely(isRegular(false), [&] { return loadPieces(true); }, byLane); };
         if (idleLanesAreHarmless())
             return plain();
@@ -69,14 +75,11 @@ public:
 
     // Returns null, as ifLikely wants of something that has no result.
     Value *store(Value *records) {
-        const auto byLane = [&]() -> Value * {
-            storeByLane(records);
-            return nullptr;
-        };
+        const auto byLane = [&] { return storeByLane(records, false); };
         const auto scatter = [&]() -> Value * {
             if (!canGather() || !lanes.hasMaskRegisters())
-                return byLane();
-            lanes.CreateMaskedScatter(records, pointers(), Align(size), lanes.flagsOf(mask));
+                return storeByLane(records, true);
+            lanes.CreateMaskedScatter(records, pointers(), alignment, lanes.flagsOf(mask));
             return nullptr;
         };
         if (!hasKnownOffsets())
@@ -94,7 +97,6 @@ public:
 
 private:
     Type *vectorOf(unsigned elements) const { return FixedVectorType::get(element, elements); }
-    Align alignment() const { return Align(std::min(size, 8U)); }
     bool hasKnownOffsets() const { return !shape.isVarying() && !shape.index && size <= 8; }
     bool canGather() const { return lanes.hasGathers() && fields == 1 && (size == 4 || size == 8); }
     bool areInOrder() const {
@@ -110,11 +112,11 @@ private:
     // A guess is worth its check if the lanes would then lie close together.
     Value *ifAsGuessed(function_ref<Value *(Access &)> regular, function_ref<Value *()> irregular) {
         const auto [least, most] = std::ranges::minmax(address.likely.offsets);
-        const bool isClose = size <= 8 && static_cast<uint64_t>(most) - least < 2 * McWarpSize * size * fields;
+        const bool isClose = size <= 8 && static_cast<uint64_t>(most) - least < 2 * lanes.count * size * fields;
         const std::optional<Address::Guess> guess = isClose ? address.guess(lanes) : std::nullopt;
         if (!guess)
             return irregular();
-        Access guessed(lanes, element, fields, false, guess->address, lanes.allLanes());
+        Access guessed(lanes, element, fields, alignment, false, guess->address, lanes.allLanes());
         Value *holds = lanes.CreateAnd(guess->holds, lanes.CreateICmpEQ(mask, lanes.allLanes()));
         return lanes.ifLikely(holds, [&] { return regular(guessed); }, irregular);
     }
@@ -128,7 +130,7 @@ private:
     }
 
     void plan(bool mayHaveGaps) {
-        for (unsigned first = 0; first < McWarpSize; first += shape.group)
+        for (unsigned first = 0; first < lanes.count; first += shape.group)
             cover(first, shape.group, mayHaveGaps);
     }
 
@@ -168,8 +170,8 @@ private:
             Value *pointer = pointerTo(piece, idleLanesAreHarmless());
             Value *span =
                 isMasked && !Lanes::isFull(mask)
-                    ? lanes.CreateMaskedLoad(type, pointer, alignment(), flagsOf(piece), Constant::getNullValue(type))
-                    : static_cast<Value *>(lanes.CreateAlignedLoad(type, pointer, alignment()));
+                    ? lanes.CreateMaskedLoad(type, pointer, alignment, flagsOf(piece), Constant::getNullValue(type))
+                    : static_cast<Value *>(lanes.CreateAlignedLoad(type, pointer, alignment));
             loaded.push_back(piece.isInOrder() ? span : lanes.CreateShuffleVector(span, piece.sources));
             // Halves join as soon as both are there, since only vectors of one length can be concatenated.
             while (loaded.size() > 1 && loaded.back()->getType() == loaded.end()[-2]->getType()) {
@@ -191,15 +193,15 @@ private:
         Value *span = lanes.CreateShuffleVector(records, writers);
         const bool isPartial = isMasked && !Lanes::isFull(mask);
         if (isPartial && lanes.hasMaskRegisters()) {
-            lanes.CreateMaskedStore(span, pointerTo(piece, false), alignment(), flagsOf(piece));
+            lanes.CreateMaskedStore(span, pointerTo(piece, false), alignment, flagsOf(piece));
             return;
         }
         Value *pointer = pointerTo(piece, isPartial);
         if (isPartial) {
-            Value *old = lanes.CreateAlignedLoad(span->getType(), pointer, alignment());
+            Value *old = lanes.loadForBlending(span->getType(), pointer, alignment);
             span = lanes.CreateSelect(flagsOf(piece), span, old);
         }
-        lanes.CreateAlignedStore(span, pointer, alignment());
+        lanes.CreateAlignedStore(span, pointer, alignment);
     }
 
     // Where it can, as a scalar base and 32-bit indices, which gather twice as many lanes at once.
@@ -216,16 +218,16 @@ private:
     }
 
     Value *gather() {
-        Type *type = vectorOf(McWarpSize);
+        Type *type = vectorOf(lanes.count);
         Value *all = pointers();
-        return lanes.CreateMaskedGather(type, all, alignment(), lanes.flagsOf(mask), Constant::getNullValue(type));
+        return lanes.CreateMaskedGather(type, all, alignment, lanes.flagsOf(mask), Constant::getNullValue(type));
     }
 
     // Copies each active lane's record between memory and `buffer`.
-    void copyByLane(Value *buffer, bool toMemory) {
+    void copyByLane(Value *buffer, bool toMemory, bool isUsual) {
         Type *record = fields == 1 ? element : vectorOf(fields);
-        const Align aligned = isWholeAtomic ? Align(size) : alignment();
-        lanes.forEachLane(mask, address.value, [&](Value *lane, ArrayRef<Value *> own) {
+        const Align aligned = isWholeAtomic ? Align(size) : alignment;
+        const auto copy = [&](Value *lane, ArrayRef<Value *> own) {
             Value *memory = address.pointer(lanes, own[0]);
             Value *slot =
                 lanes.CreateGEP(ArrayType::get(element, fields), buffer, lanes.CreateZExt(lane, lanes.getInt64Ty()));
@@ -235,23 +237,26 @@ private:
                 store->setAtomic(AtomicOrdering::Monotonic);
             else if (isWholeAtomic)
                 load->setAtomic(AtomicOrdering::Monotonic);
-        });
+        };
+        isUsual ? lanes.forEachLaneQuickly(mask, address.value, copy) : lanes.forEachLane(mask, address.value, copy);
     }
 
-    Value *loadByLane() {
-        copyByLane(lanes.scratch(1), false);
-        return lanes.CreateAlignedLoad(vectorOf(McWarpSize * fields), lanes.scratch(1), Lanes::vectorAlignment);
+    Value *loadByLane(bool isUsual) {
+        copyByLane(lanes.scratch(1), false, isUsual);
+        return lanes.CreateAlignedLoad(vectorOf(lanes.count * fields), lanes.scratch(1), Lanes::vectorAlignment);
     }
 
-    void storeByLane(Value *records) {
+    Value *storeByLane(Value *records, bool isUsual) {
         lanes.CreateAlignedStore(records, lanes.scratch(1), Lanes::vectorAlignment);
-        copyByLane(lanes.scratch(1), true);
+        copyByLane(lanes.scratch(1), true, isUsual);
+        return nullptr;
     }
 
     Lanes &lanes;
     Type *element;
     unsigned size;
     unsigned fields;
+    Align alignment;
     bool isWholeAtomic;
     const Address &address;
     const Shape &shape;
@@ -259,12 +264,22 @@ private:
     SmallVector<Piece, 4> pieces;
 };
 
+// How many fields of this type move as one integer. Words must lie a whole number of words apart, if that is known.
+unsigned fieldsPerWord(Type *type, unsigned fields, const Address &address) {
+    const int64_t size = type->getPrimitiveSizeInBits() / 8;
+    const int64_t word = std::gcd(size * fields, 4);
+    const bool fits = word > size && all_of(address.likely.offsets, [&](int64_t at) { return at % word == 0; });
+    return fits ? word / size : 1;
+}
+
+Align alignmentOf(Type *field) { return Align(std::min<uint64_t>(field->getPrimitiveSizeInBits() / 8, 8)); }
+
 } // namespace
 
 Wide widenUniformLoad(Lanes &lanes, LoadInst &load, const Address &address, const Shape &shape, Value *mask) {
     Wide result = {shape, withoutPointers(load.getType(), load.getDataLayout())};
     fenceBefore(lanes, load.getOrdering());
-    for (unsigned first = 0; first < McWarpSize; first += shape.group) {
+    for (unsigned first = 0; first < lanes.count; first += shape.group) {
         Value *base = lanes.baseOf(address.value, first);
         Value *pointer = shape.groups() > 1 && !Lanes::isFull(mask)
                              ? address.harmlessPointer(lanes, base, lanes.lanesFrom(mask, first, shape.group))
@@ -282,16 +297,15 @@ Wide widenUniformLoad(Lanes &lanes, LoadInst &load, const Address &address, cons
 SmallVector<Wide, 4> widenLoad(Lanes &lanes, LoadInst &first, ArrayRef<Type *> fields, const Address &address,
                                Value *mask) {
     fenceBefore(lanes, first.getOrdering());
-    Value *records = Access(lanes, fields[0], fields.size(), first.isAtomic(), address, mask).load();
+    const unsigned perWord = fieldsPerWord(fields[0], fields.size(), address);
+    const unsigned words = fields.size() / perWord;
+    Type *word = perWord == 1 ? fields[0] : lanes.getIntNTy(perWord * fields[0]->getPrimitiveSizeInBits());
+    Value *records = Access(lanes, word, words, alignmentOf(fields[0]), first.isAtomic(), address, mask).load();
     fenceAfter(lanes, first.getOrdering());
 
     SmallVector<Wide, 4> values;
-    for (auto [index, type] : enumerate(fields)) {
-        Value *field = fields.size() == 1
-                           ? records
-                           : lanes.CreateShuffleVector(records, createStrideMask(index, fields.size(), McWarpSize));
+    for (auto [field, type] : zip(unpackFields(lanes, splitRecords(lanes, records, words), perWord), fields))
         values.push_back(lanes.varying(lanes.CreateBitCast(field, lanes.vectorType(type))));
-    }
     return values;
 }
 
@@ -307,13 +321,14 @@ void widenStore(Lanes &lanes, StoreInst &first, ArrayRef<Wide> fields, const Add
         if (first.isAtomic())
             scalar->setAtomic(AtomicOrdering::Monotonic);
     } else {
-        SmallVector<Value *, 4> vectors;
-        for (const Wide &field : fields)
-            vectors.push_back(lanes.CreateBitCast(lanes.vectorOf(field), lanes.vectorType(fields[0].type)));
-        Value *records = lanes.concatenate(vectors);
-        if (fields.size() > 1)
-            records = lanes.CreateShuffleVector(records, createInterleaveMask(McWarpSize, fields.size()));
-        Access(lanes, fields[0].type, fields.size(), first.isAtomic(), address, mask).store(records);
+        Type *type = fields[0].type;
+        const auto vectors = map_to_vector(fields, [&](const Wide &field) {
+            return lanes.CreateBitCast(lanes.vectorOf(field), lanes.vectorType(type));
+        });
+        const SmallVector<Value *> words = packFields(lanes, vectors, fieldsPerWord(type, fields.size(), address));
+        Access(lanes, words[0]->getType()->getScalarType(), words.size(), alignmentOf(type), first.isAtomic(), address,
+               mask)
+            .store(joinRecords(lanes, words));
     }
     fenceAfter(lanes, first.getOrdering());
 }
@@ -326,7 +341,7 @@ void widenPrefetch(Lanes &lanes, const Address &address) {
     if (shape.isVarying() || shape.index)
         return;
     SmallSetVector<std::pair<unsigned, int64_t>, maxLines> lines;
-    for (unsigned lane = 0; lane < McWarpSize; ++lane)
+    for (unsigned lane = 0; lane < lanes.count; ++lane)
         lines.insert({lane / shape.group, shape.offsets[lane] & -lineBytes});
     if (lines.size() <= maxLines)
         for (const auto &[group, offset] : lines)

@@ -70,7 +70,7 @@ private:
             return {shape, type, {ConstantInt::get(type, 0), index}};
         }
 
-        for (unsigned first = 0; first < McWarpSize; first += shape.group) {
+        for (unsigned first = 0; first < lanes.count; first += shape.group) {
             auto bases = map_to_vector(operands, [&](const Wide &operand) { return lanes.baseOf(operand, first); });
             if (Instruction::isIntDivRem(opcode) && shape.groups() > 1)
                 bases[1] = safeDivisor(bases[0], bases[1]);
@@ -105,8 +105,8 @@ private:
         const auto findLanes = [&] {
             Wide bases = value;
             bases.shape.offsets = {};
-            APInt moving(McWarpSize, 0);
-            for (unsigned lane = 0; lane < McWarpSize; ++lane)
+            APInt moving(lanes.count, 0);
+            for (unsigned lane = 0; lane < lanes.count; ++lane)
                 moving.setBitVal(lane, upwards ? offsets[lane] > 0 : offsets[lane] < 0);
             Value *start = lanes.vectorOf(bases);
             Value *wentBack = lanes.CreateICmp(beyond, start, lanes.vectorOf(value));
@@ -188,7 +188,7 @@ private:
         const CmpInst::Predicate below = inverts ? CmpInst::getInversePredicate(predicate) : predicate;
         const auto constant = [&](uint64_t number) { return ConstantInt::get(value.type, number); };
         Value *result = nullptr;
-        for (unsigned first = 0; first < McWarpSize; first += size) {
+        for (unsigned first = 0; first < lanes.count; first += size) {
             Value *base = lanes.baseOf(value, first);
             Value *limit = lanes.baseOf(bound, first);
             Value *distance = lanes.CreateSub(limit, base);

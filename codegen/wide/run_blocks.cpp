@@ -1,6 +1,6 @@
 // McRunBlocks: the entry point of a kernel whose warps stay whole and wait only at barriers of the whole block.
 //
-// A block runs in phases. In each, every warp goes on from where it stopped until it reaches a barrier or exits; so
+// A block runs in phases. In each, every gang goes on from where it stopped until it reaches a barrier or exits; so
 // when a phase is over, the barrier is complete. A kernel without barriers has one phase and keeps no state.
 #include "codegen/wide/entry_points.h"
 
@@ -44,7 +44,8 @@ public:
         if (primitiveOf(&call) != Primitive::BarrierCount)
             return;
         Value *ayes = lanes.CreateUnaryIntrinsic(Intrinsic::ctpop, lanes.intersect(mask, lanes.maskOf(operands[2])));
-        lanes.CreateStore(lanes.CreateAdd(lanes.CreateLoad(lanes.getInt32Ty(), votes), ayes), votes);
+        Value *earlier = lanes.CreateLoad(lanes.getInt32Ty(), votes);
+        lanes.CreateStore(lanes.CreateAdd(earlier, lanes.CreateZExt(ayes, earlier->getType())), votes);
     }
 
     void depart(BasicBlock *entry, Value *mask) override {
@@ -54,7 +55,7 @@ public:
         if (!hasAllLanes(entry))
             lanes.CreateStore(mask, stoppedLanes);
         lanes.CreateStore(lanes.getTrue(), anyWaits);
-        lanes.CreateBr(nextWarp);
+        lanes.CreateBr(nextGang);
         lanes.SetInsertPoint(lanes.newBlock("unreached"));
     }
 
@@ -62,32 +63,33 @@ public:
 
 private:
     // The blocks of an image kernel each cover a few short pieces of rows. Going along whole rows instead lets the
-    // CPU's prefetcher follow. A kernel with loops is more likely to reuse what its own block has loaded.
+    // CPU's prefetcher follow. A kernel that gathers is more likely to reuse what its own block has loaded.
     bool walksRows() const {
-        return regions.entries().size() == 1 && analysis.flow.loops.empty() &&
-               none_of(instructions(analysis.flow.function),
-                       [](Instruction &instruction) {
-                           const Use *address = addressOperand(instruction);
-                           return address && address->get()->getType()->getPointerAddressSpace() == ptx::SharedSpace;
-                       }) &&
-               analysis.flow.function.getArg(SharedArgument)->use_empty();
+        const auto gathers = [&](Instruction &instruction) {
+            if (!isa<LoadInst>(instruction) || !accesses(instruction, ptx::GenericSpace))
+                return false;
+            const Shape shape = analysis.likelyShapeOf(instruction.getOperand(0));
+            return (shape.isVarying() || shape.index);
+        };
+        Function &thread = analysis.flow.function;
+        return isStreaming(thread) && none_of(instructions(thread), gathers);
     }
 
     void emitRun(std::array<Value *, 3> block, Value *endX) {
-        Value *warpSize = lanes.getInt32(McWarpSize);
+        Value *gangSize = lanes.getInt32(lanes.count);
         Value *firstX = block[0];
         Value *row = threads;
         if (walksRows())
-            row = lanes.CreateAnd(lanes.CreateAdd(blockSize(0), lanes.getInt32(McWarpSize - 1)), -McWarpSize);
+            row = lanes.CreateAnd(lanes.CreateAdd(blockSize(0), lanes.getInt32(lanes.count - 1)), -lanes.count);
         lanes.repeat(lanes.getInt32(0), threads, row, [&](Value *rowStart) {
             Value *rowEnd = lanes.CreateBinaryIntrinsic(Intrinsic::umin, lanes.CreateAdd(rowStart, row), threads);
             lanes.repeat(firstX, endX, lanes.getInt32(1), [&](Value *x) {
                 block[0] = x;
                 if (regions.entries().size() > 1)
                     return emitPhases(block);
-                lanes.repeat(rowStart, rowEnd, warpSize, [&](Value *thread) {
-                    emitRegions(warpAt(thread, block, false), lanes.getInt32(0), presentLanes(thread),
-                                lanes.newBlock("warp.done"));
+                lanes.repeat(rowStart, rowEnd, gangSize, [&](Value *thread) {
+                    emitRegions(gangAt(thread, block, false), lanes.getInt32(0), presentLanes(thread),
+                                lanes.newBlock("gang.done"));
                 });
             });
         });
@@ -97,29 +99,26 @@ private:
         if (hasAllLanes(regions.entries().front()))
             return lanes.allLanes();
         Value *present =
-            lanes.CreateBinaryIntrinsic(Intrinsic::umin, lanes.CreateSub(threads, thread), lanes.getInt32(McWarpSize));
-        Value *absent = lanes.CreateSub(lanes.getInt32(McWarpSize), present);
-        return lanes.CreateLShr(lanes.allLanes(), absent);
+            lanes.CreateBinaryIntrinsic(Intrinsic::umin, lanes.CreateSub(threads, thread), lanes.getInt32(lanes.count));
+        Value *absent = lanes.CreateSub(lanes.getInt32(lanes.count), present);
+        return lanes.CreateLShr(lanes.allLanes(), lanes.CreateTrunc(absent, lanes.maskType()));
     }
 
     void emitPhases(const std::array<Value *, 3> &block) {
-        const auto perWarp = [&](Type *type) {
-            return createVariable(function, ArrayType::get(type, maxBlockThreads / McWarpSize));
+        const auto perGang = [&](Type *type) {
+            return createVariable(function, ArrayType::get(type, maxBlockThreads / lanes.count));
         };
-        AllocaInst *stops = perWarp(lanes.getInt32Ty());
-        AllocaInst *masks = perWarp(lanes.maskType());
-        const auto selectWarp = [&](Value *thread) {
-            Value *warp = lanes.CreateZExt(lanes.CreateLShr(thread, Log2_32(McWarpSize)), lanes.getInt64Ty());
-            stop = lanes.CreateGEP(lanes.getInt32Ty(), stops, warp);
-            stoppedLanes = lanes.CreateGEP(lanes.maskType(), masks, warp);
-        };
-        const auto forEachWarp = [&](function_ref<void(Value *)> body) {
-            lanes.repeat(lanes.getInt32(0), threads, lanes.getInt32(McWarpSize), [&](Value *thread) {
-                selectWarp(thread);
+        AllocaInst *stops = perGang(lanes.getInt32Ty());
+        AllocaInst *masks = perGang(lanes.maskType());
+        const auto forEachGang = [&](function_ref<void(Value *)> body) {
+            lanes.repeat(lanes.getInt32(0), threads, lanes.getInt32(lanes.count), [&](Value *thread) {
+                Value *gang = lanes.CreateZExt(lanes.CreateLShr(thread, Log2_32(lanes.count)), lanes.getInt64Ty());
+                stop = lanes.CreateGEP(lanes.getInt32Ty(), stops, gang);
+                stoppedLanes = lanes.CreateGEP(lanes.maskType(), masks, gang);
                 body(thread);
             });
         };
-        forEachWarp([&](Value *thread) {
+        forEachGang([&](Value *thread) {
             lanes.CreateStore(lanes.getInt32(0), stop);
             if (!hasAllLanes(regions.entries().front()))
                 lanes.CreateStore(presentLanes(thread), stoppedLanes);
@@ -133,18 +132,18 @@ private:
         countedVotes = lanes.CreateLoad(lanes.getInt32Ty(), votes);
         lanes.CreateStore(lanes.getInt32(0), votes);
         lanes.CreateStore(lanes.getFalse(), anyWaits);
-        forEachWarp([&](Value *thread) {
+        forEachGang([&](Value *thread) {
             Value *exited = lanes.getInt32(regions.entries().size());
             Value *point = lanes.CreateLoad(lanes.getInt32Ty(), stop);
             BasicBlock *alive = lanes.newBlock("alive");
-            nextWarp = lanes.newBlock("next.warp");
-            lanes.CreateCondBr(lanes.CreateICmpEQ(point, exited), nextWarp, alive);
+            nextGang = lanes.newBlock("next.gang");
+            lanes.CreateCondBr(lanes.CreateICmpEQ(point, exited), nextGang, alive);
             lanes.SetInsertPoint(alive);
             Value *mask = lanes.CreateLoad(lanes.maskType(), stoppedLanes);
-            emitRegions(warpAt(thread, block, true), point, mask, lanes.newBlock("exited"));
+            emitRegions(gangAt(thread, block, true), point, mask, lanes.newBlock("exited"));
             lanes.CreateStore(exited, stop);
-            lanes.CreateBr(nextWarp);
-            lanes.SetInsertPoint(nextWarp);
+            lanes.CreateBr(nextGang);
+            lanes.SetInsertPoint(nextGang);
         });
         BasicBlock *done = lanes.newBlock("block.done");
         lanes.CreateCondBr(lanes.CreateLoad(lanes.getInt1Ty(), anyWaits), phase, done);
@@ -152,12 +151,12 @@ private:
     }
 
     Value *threads = nullptr;
-    Value *stop = nullptr; // where the current warp's point and lanes are kept between phases
+    Value *stop = nullptr; // where the current gang's point and lanes are kept between phases
     Value *stoppedLanes = nullptr;
     AllocaInst *anyWaits = nullptr;
     AllocaInst *votes = nullptr;   // at the barrier that ends this phase
     Value *countedVotes = nullptr; // at the one before it
-    BasicBlock *nextWarp = nullptr;
+    BasicBlock *nextGang = nullptr;
 };
 
 } // namespace

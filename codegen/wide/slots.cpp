@@ -60,7 +60,7 @@ void Slots::save(Value *state, Instruction *value, const Wide &wide, Value *mask
         const Align alignment = alignmentOf(value->getDataLayout(), part->getType());
         Value *merged = part;
         if (saved.shape.isVarying() && !Lanes::isFull(mask))
-            merged = lanes.blend(mask, part, lanes.CreateAlignedLoad(part->getType(), slot, alignment));
+            merged = lanes.blend(mask, part, lanes.loadForBlending(part->getType(), slot, alignment));
         lanes.CreateAlignedStore(merged, slot, alignment);
     }
 }

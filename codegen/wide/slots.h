@@ -1,4 +1,4 @@
-// The memory in which a warp keeps the values that live from one region into another.
+// The memory in which a gang keeps the values that live from one region into another.
 #pragma once
 
 #include "codegen/analysis/shape_analysis.h"
@@ -15,7 +15,7 @@ public:
     bool has(const Instruction *value) const { return offsets.contains(value); }
     unsigned bytes() const { return size; }
 
-    // `state` is the warp's memory. Lanes outside `mask` keep what they have, where they have a value of their own.
+    // `state` is the gang's memory. Lanes outside `mask` keep what they have, where they have a value of their own.
     void save(Value *state, Instruction *value, const Wide &wide, Value *mask);
     Wide load(Value *state, Instruction *value);
 

@@ -5,8 +5,11 @@
 
 namespace microcuda::codegen {
 
+void findDeferrableAtomics(Kernel &kernel);
 // Replaces the per-thread function with the entry point.
 void widen(Kernel &kernel);
+void deferAtomics(Kernel &kernel);
+void hoistParameters(Kernel &kernel);
 void limitBlockSize(Kernel &kernel);
 
 } // namespace microcuda::codegen

@@ -16,8 +16,8 @@ public:
         lanes.CreateStore(lanes.getInt32(0), waits);
         Value *index = loadField(lanes, lanes.getInt32Ty(), function.getArg(3), offsetof(McWarp, index));
         Value *thread = lanes.CreateMul(index, lanes.getInt32(McWarpSize));
-        const Warp warp = warpAt(thread, blockCoordinates(function.getArg(2)), true);
-        emitRegions(warp, function.getArg(4), function.getArg(5), lanes.newBlock("done"));
+        const Gang gang = gangAt(thread, blockCoordinates(function.getArg(2)), true);
+        emitRegions(gang, function.getArg(4), function.getArg(5), lanes.newBlock("done"));
         lanes.CreateRet(lanes.CreateLoad(lanes.getInt32Ty(), waits));
     }
 
@@ -88,7 +88,7 @@ private:
     }
 
     void write(size_t offset, Value *vector, Value *mask) {
-        Value *old = read(offset, vector->getType()->getScalarType());
+        Value *old = lanes.loadForBlending(vector->getType(), field(offset), Align(4));
         lanes.CreateAlignedStore(lanes.blend(mask, vector, old), field(offset), Align(4));
     }
 

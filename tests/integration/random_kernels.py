@@ -147,6 +147,8 @@ class Kernel:
 
         for index in range(REGISTERS):
             self.operate("add.u32", f"%r{index}", self.source(), self.source())
+        if self.random.random() < 0.3:
+            self.crowd()
         if self.exchange in self.simple:
             self.exchange()  # so that every shared word has been written
         self.statements(self.random.randrange(4, 10), 0)
@@ -236,6 +238,16 @@ class Kernel:
         if family is DIVISIONS:
             b = self.random.choice([3, 8, 16, 32, 48, "%n", self.temporary("add.u32", self.low_bits(b, 63), 1)])
         self.operate(self.random.choice(list(family)), self.register(), self.source(), b)
+
+    def crowd(self):
+        """More live values than there are registers, so that the kernel runs in parts of a warp."""
+        values = [self.temporary("xor.b32", "%gid", self.random.getrandbits(32))]
+        for _ in range(self.random.choice([16, 40, 120])):
+            values.append(self.temporary("mul.lo.u32", values[-1], self.temporary("shr.u32", values[-1], 9)))
+            self.operate("add.u32", values[-1], values[-1], "%gid")
+        target = self.register()
+        for value in reversed(values):
+            self.operate("xor.b32", target, self.temporary("mul.lo.u32", target, 33), value)
 
     def low_bits(self, value, mask):
         return self.temporary("and.b32", value, mask)

@@ -12,8 +12,8 @@ llvm::KnownBits multipleOf(unsigned powerOfTwo, unsigned width = 32) {
     return known;
 }
 
-const Shape thread = Shape::strided(multipleOf(32), 1);
-const Shape anyUniform = Shape::uniform(multipleOf(1));
+const Shape thread = Shape::strided(McWarpSize, multipleOf(32), 1);
+const Shape anyUniform = Shape::uniform(McWarpSize, multipleOf(1));
 
 TEST(Shape, ScalingAndAddingKeepStrides) {
     EXPECT_EQ((thread.scaled(4) + anyUniform).stride(), 4);
@@ -39,7 +39,7 @@ TEST(Shape, AnyOtherIndexCarriesItsWrapIntoTheAddress) {
 TEST(Shape, MayWrapIsExactForEveryKnownByte) {
     for (const int stride : {1, 3, -1, -4}) {
         for (int base = 0; base < 256; ++base) {
-            const Shape shape = Shape::strided(llvm::KnownBits::makeConstant(llvm::APInt(8, base)), stride);
+            const Shape shape = Shape::strided(McWarpSize, llvm::KnownBits::makeConstant(llvm::APInt(8, base)), stride);
             const int last = base + 31 * stride;
             const int signedLast = static_cast<int8_t>(base) + 31 * stride;
             EXPECT_EQ(shape.mayWrap(false, stride > 0), last < 0 || last > 255) << base << ' ' << stride;
@@ -49,7 +49,7 @@ TEST(Shape, MayWrapIsExactForEveryKnownByte) {
 }
 
 TEST(Shape, RowsOfANarrowBlockAreUniformInGroups) {
-    Shape row = Shape::uniform(multipleOf(2));
+    Shape row = Shape::uniform(McWarpSize, multipleOf(2));
     std::fill(row.offsets.begin() + 16, row.offsets.end(), 1);
     EXPECT_FALSE(row.isUniform());
     EXPECT_TRUE(row.isUniformIn(16));
@@ -61,15 +61,16 @@ TEST(Shape, RowsOfANarrowBlockAreUniformInGroups) {
 TEST(Shape, JoinKeepsWhatBothHave) {
     EXPECT_EQ(join(thread, thread + anyUniform), thread + anyUniform);
     EXPECT_TRUE(join(thread, thread.scaled(2)).isVarying());
-    EXPECT_TRUE(join(Shape::indexed(true), Shape::indexed(false)).isVarying());
-    EXPECT_EQ(join(Shape::indexed(true), Shape::uniform(multipleOf(1, 64))).index, Shape::indexed(true).index);
+    EXPECT_TRUE(join(Shape::indexed(McWarpSize, true), Shape::indexed(McWarpSize, false)).isVarying());
+    EXPECT_EQ(join(Shape::indexed(McWarpSize, true), Shape::uniform(McWarpSize, multipleOf(1, 64))).index,
+              Shape::indexed(McWarpSize, true).index);
 }
 
 TEST(Shape, LowPartsExistOnlyWithoutCarries) {
     EXPECT_TRUE(thread.lowParts(5));
     EXPECT_FALSE(thread.lowParts(4));
     EXPECT_TRUE(thread.regrouped(16).lowParts(4));
-    EXPECT_FALSE((thread + Shape::uniform(llvm::KnownBits::makeConstant(llvm::APInt(32, 1)))).lowParts(5));
+    EXPECT_FALSE((thread + Shape::uniform(McWarpSize, llvm::KnownBits::makeConstant(llvm::APInt(32, 1)))).lowParts(5));
 }
 
 } // namespace

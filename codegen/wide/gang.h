@@ -8,8 +8,9 @@
 
 namespace microcuda::codegen {
 
-struct Warp {
-    std::array<Value *, KernelArgumentCount> arguments; // the thread is the warp's first
+// The lanes that run together: a warp, or an aligned part of one (see analysis/gang_size.h).
+struct Gang {
+    std::array<Value *, KernelArgumentCount> arguments; // the thread is the gang's first
     Value *state;                                       // see Slots
 };
 
@@ -22,7 +23,7 @@ public:
     virtual void offer(CallInst &call, ArrayRef<Wide> operands, Value *mask) = 0;
 
     // The lanes of `mask` are through with a region and bound for the one at `entry`. That may be the last thing the
-    // warp does, so the code after this call need not be reached.
+    // gang does, so the code after this call need not be reached.
     virtual void depart(BasicBlock *entry, Value *mask) = 0;
 
     // The result of `call`, for lanes that have waited at it.

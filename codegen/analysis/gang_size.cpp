@@ -1,0 +1,141 @@
+// A whole warp is usually best: its scalar work is shared by the most lanes, and each value is several vectors whose
+// latencies overlap. Two kinds of kernel do better in parts of a warp, provided that they cannot tell the difference.
+//
+//  - One with more live values than the CPU has registers for, which would spend its time on spills.
+//  - One whose work is loops in which each lane has its own trip count and mostly gathers. A CPU gathers no faster
+//    than it loads one element at a time, and does so for idle lanes too. Such a kernel runs thread by thread.
+#include "codegen/analysis/gang_size.h"
+
+#include "codegen/analysis/meetings.h"
+
+#include <cmath>
+
+namespace microcuda::codegen {
+namespace {
+
+constexpr double tripsPerLoop = 8;
+constexpr unsigned gatherCost = 3; // in other operations on the same lanes
+
+// Measured on AVX2. Some spills are cheap, since most instructions take an operand from memory.
+constexpr double overcommitment = 2;
+constexpr double vectorsPerValue = 6; // any more hide no further latency
+
+// The number of vector registers and their size, in the order of CpuTarget.
+constexpr std::pair<unsigned, unsigned> vectorFiles[] = {{16, 16}, {16, 32}, {32, 64}, {32, 16}};
+
+// Collectives need the warp. So does older code that exchanges values through volatile memory with no barrier, and
+// the order of lanes shows in what printf writes and what atomics return.
+bool seesItsWarp(const Instruction &instruction) {
+    if (primitiveOf(&instruction))
+        return meetingKindOf(&instruction) != MeetingKind::Barrier;
+    if (const auto *call = dyn_cast<CallInst>(&instruction); call && call->isIndirectCall())
+        return !isa<UnreachableInst>(call->getNextNode());
+    if (isa<LoadInst, StoreInst>(instruction))
+        return instruction.isAtomic();
+    return instruction.mayWriteToMemory() && !instruction.use_empty();
+}
+
+double frequencyOf(const BasicBlock *block, const ShapeAnalysis &analysis) {
+    return std::pow(tripsPerLoop, analysis.flow.loops.getLoopDepth(block));
+}
+
+bool mostlyGathers(const Loop &loop, const ShapeAnalysis &analysis) {
+    unsigned gathers = 0, others = 0;
+    for (BasicBlock *block : loop.blocks()) {
+        for (Instruction &instruction : *block) {
+            const Use *address = addressOperand(instruction);
+            const Shape shape = analysis.likelyShapeOf(address ? address->get() : &instruction);
+            if (accesses(instruction, ptx::GenericSpace) && (shape.isVarying() || shape.index))
+                ++gathers;
+            else if (address || (shape.isVarying() && !instruction.getType()->isVoidTy()))
+                ++others;
+        }
+    }
+    return gathers > 0 && gathers * gatherCost >= others;
+}
+
+bool isBetterSerial(const ShapeAnalysis &analysis) {
+    double serial = 0;
+    const auto addUp = [&](ArrayRef<BasicBlock *> blocks) {
+        double work = 0;
+        for (const BasicBlock *block : blocks)
+            work += frequencyOf(block, analysis) * block->size();
+        return work;
+    };
+    for (const Loop *loop : analysis.flow.loops.getLoopsInPreorder())
+        if (loop->isInnermost() && analysis.isDivergent(loop) && mostlyGathers(*loop, analysis))
+            serial += addUp(loop->getBlocks());
+    return 2 * serial > addUp(analysis.flow.blocks());
+}
+
+unsigned bytesPerLane(Value *value, const ShapeAnalysis &analysis) {
+    if (!isa<Instruction>(value) || !value->getType()->isSingleValueType() || !analysis.shapeOf(value).isVarying())
+        return 0;
+    return std::max<unsigned>(4, analysis.flow.function.getDataLayout().getTypeStoreSize(value->getType()));
+}
+
+// In bytes for each lane, at the typical vector operation.
+struct Demand {
+    double result = 0;
+    double live = 0; // what only passes through a block does not count: it is spilled once, and not in the way
+};
+
+Demand demandOf(const ShapeAnalysis &analysis) {
+    Demand total;
+    double operations = 1;
+    for (BasicBlock *block : analysis.flow.blocks()) {
+        SmallPtrSet<Value *, 32> live;
+        unsigned bytes = 0;
+        const auto use = [&](Value *value) { bytes += live.insert(value).second ? bytesPerLane(value, analysis) : 0; };
+        const auto isElsewhere = [&](const User *user) {
+            return isa<PHINode>(user) || cast<Instruction>(user)->getParent() != block;
+        };
+        for (Instruction &instruction : *block)
+            if (any_of(instruction.users(), isElsewhere))
+                use(&instruction);
+
+        const double frequency = frequencyOf(block, analysis);
+        for (Instruction &instruction : reverse(make_range(block->getFirstNonPHIIt(), block->end()))) {
+            if (const unsigned own = bytesPerLane(&instruction, analysis)) {
+                total.result += frequency * own;
+                total.live += frequency * bytes;
+                operations += frequency;
+                bytes -= live.erase(&instruction) ? own : 0;
+            }
+            for_each(instruction.operands(), use);
+        }
+    }
+    return {total.result / operations, total.live / operations};
+}
+
+// Lanes of a warp can exchange values through plain shared memory with no barrier, as long as they keep in step.
+bool mayRelyOnLockstep(const ShapeAnalysis &analysis) {
+    SmallPtrSet<const BasicBlock *, 8> readers, writers;
+    for (Instruction &access : instructions(analysis.flow.function))
+        if (isa<LoadInst, StoreInst>(access) && accesses(access, ptx::SharedSpace))
+            (isa<LoadInst>(access) ? readers : writers).insert(analysis.regions.entryOf(access.getParent()));
+    return any_of(readers, [&](const BasicBlock *region) { return writers.contains(region); });
+}
+
+} // namespace
+
+unsigned chooseGangSize(const ShapeAnalysis &warps, CpuTarget target) {
+    if (warps.regions.needScheduler() || any_of(instructions(warps.flow.function), seesItsWarp) ||
+        mayRelyOnLockstep(warps))
+        return McWarpSize;
+    if (isBetterSerial(warps))
+        return 1;
+
+    const Demand demand = demandOf(warps);
+    const auto [registers, registerBytes] = vectorFiles[static_cast<size_t>(target)];
+    const auto fits = [&](unsigned lanes) {
+        return demand.live * lanes <= overcommitment * registers * registerBytes &&
+               demand.result * lanes <= vectorsPerValue * registerBytes;
+    };
+    unsigned lanes = McWarpSize;
+    while (lanes > Shape::smallestGroup && !fits(lanes))
+        lanes /= 2;
+    return lanes;
+}
+
+} // namespace microcuda::codegen

@@ -1,0 +1,139 @@
+// Given one long shuffle, LLVM would move many of the elements one by one. Every vector unit is quick to move whole
+// chunks of 16 bytes, and to interleave two vectors within their chunks, so a transposition is spelt out in those.
+#include "codegen/wide/records.h"
+
+#include <llvm/ADT/SmallVectorExtras.h>
+#include <llvm/Analysis/VectorUtils.h>
+
+#include <bit>
+
+namespace microcuda::codegen {
+namespace {
+
+constexpr unsigned chunkBits = 128;
+
+// The records of as many lanes as a chunk has elements take one chunk for each field. Row j collects the jth of
+// each such set. Rows then hold the right lanes in each chunk, and what is left is a transposition within chunks.
+class Transposition {
+public:
+    Transposition(Lanes &lanes, Type *vector, unsigned fields)
+        : lanes(lanes), fields(fields), chunk(chunkBits / vector->getScalarSizeInBits()),
+          side(std::min(fields, chunk)) {}
+
+    bool isPossible() const { return fields > 1 && std::has_single_bit(fields) && chunk <= 4 && chunk <= lanes.count; }
+
+    SmallVector<Value *> split(Value *records) {
+        SmallVector<Value *> result;
+        for (unsigned square = 0; square < fields / side; ++square) {
+            SmallVector<Value *> rows;
+            for (unsigned row = square; row < fields; row += fields / side)
+                rows.push_back(lanes.concatenate(map_to_vector(
+                    seq(lanes.count / chunk), [&](unsigned set) { return chunkOf(records, set * fields + row); })));
+            for (unsigned done = 1; done < side; done *= 2)
+                rows = unzip(rows);
+            result.append(rows);
+        }
+        return result;
+    }
+
+    Value *join(ArrayRef<Value *> vectors) {
+        SmallVector<Value *> chunks(fields * lanes.count / chunk);
+        for (unsigned square = 0; square < fields / side; ++square) {
+            SmallVector<Value *> rows(vectors.slice(square * side, side));
+            for (unsigned done = 1; done < side; done *= 2)
+                rows = zip(rows);
+            for (auto [index, row] : enumerate(rows))
+                for (unsigned set = 0; set < lanes.count / chunk; ++set)
+                    chunks[set * fields + index * (fields / side) + square] = chunkOf(row, set);
+        }
+        return lanes.concatenate(chunks);
+    }
+
+private:
+    Value *chunkOf(Value *vector, unsigned index) {
+        return lanes.CreateShuffleVector(vector, createSequentialMask(index * chunk, chunk, 0));
+    }
+
+    // `sourceOf` counts through a chunk of the first vector and then the same chunk of the second.
+    Value *withinChunks(Value *first, Value *second, function_ref<unsigned(unsigned)> sourceOf) {
+        const auto sources = map_to_vector(seq(lanes.count), [&](unsigned place) -> int {
+            const unsigned source = sourceOf(place % chunk);
+            return source / chunk * lanes.count + place / chunk * chunk + source % chunk;
+        });
+        return lanes.CreateShuffleVector(first, second, sources);
+    }
+
+    // The even elements of each pair of rows, then the odd ones.
+    SmallVector<Value *> unzip(ArrayRef<Value *> rows) {
+        SmallVector<Value *> result;
+        for (const unsigned parity : {0, 1})
+            for (unsigned row = 0; row < side; row += 2)
+                result.push_back(withinChunks(rows[row], rows[row + 1], [&](unsigned at) { return 2 * at + parity; }));
+        return result;
+    }
+
+    SmallVector<Value *> zip(ArrayRef<Value *> rows) {
+        SmallVector<Value *> result;
+        for (unsigned row = 0; row < side / 2; ++row)
+            for (const unsigned start : {0U, chunk / 2})
+                result.push_back(withinChunks(rows[row], rows[row + side / 2],
+                                              [&](unsigned at) { return at % 2 * chunk + start + at / 2; }));
+        return result;
+    }
+
+    Lanes &lanes;
+    unsigned fields;
+    unsigned chunk; // in elements
+    unsigned side;  // the rows that are transposed together
+};
+
+Type *integers(Lanes &lanes, unsigned bits) { return lanes.vectorType(lanes.getIntNTy(bits)); }
+
+} // namespace
+
+SmallVector<Value *> splitRecords(Lanes &lanes, Value *records, unsigned fields) {
+    if (fields == 1)
+        return {records};
+    if (Transposition transposition(lanes, records->getType(), fields); transposition.isPossible())
+        return transposition.split(records);
+    return map_to_vector(seq(fields), [&](unsigned field) {
+        return lanes.CreateShuffleVector(records, createStrideMask(field, fields, lanes.count));
+    });
+}
+
+Value *joinRecords(Lanes &lanes, ArrayRef<Value *> fields) {
+    if (fields.size() == 1)
+        return fields[0];
+    if (Transposition transposition(lanes, fields[0]->getType(), fields.size()); transposition.isPossible())
+        return transposition.join(fields);
+    return lanes.CreateShuffleVector(lanes.concatenate(fields), createInterleaveMask(lanes.count, fields.size()));
+}
+
+SmallVector<Value *> packFields(Lanes &lanes, ArrayRef<Value *> fields, unsigned perWord) {
+    if (perWord == 1)
+        return to_vector(fields);
+    const unsigned bits = fields[0]->getType()->getScalarSizeInBits();
+    SmallVector<Value *> words;
+    for (auto [index, field] : enumerate(fields)) {
+        Value *part =
+            lanes.CreateZExt(lanes.CreateBitCast(field, integers(lanes, bits)), integers(lanes, bits * perWord));
+        if (index % perWord == 0)
+            words.push_back(part);
+        else
+            words.back() = lanes.CreateOr(words.back(), lanes.CreateShl(part, index % perWord * bits));
+    }
+    return words;
+}
+
+SmallVector<Value *> unpackFields(Lanes &lanes, ArrayRef<Value *> words, unsigned perWord) {
+    if (perWord == 1)
+        return to_vector(words);
+    const unsigned bits = words[0]->getType()->getScalarSizeInBits() / perWord;
+    SmallVector<Value *> fields;
+    for (Value *word : words)
+        for (unsigned index = 0; index < perWord; ++index)
+            fields.push_back(lanes.CreateTrunc(lanes.CreateLShr(word, index * bits), integers(lanes, bits)));
+    return fields;
+}
+
+} // namespace microcuda::codegen

@@ -1,0 +1,15 @@
+// Converts between records as they lie in memory, lane after lane in one vector, and a vector for each field.
+#pragma once
+
+#include "codegen/wide/lanes.h"
+
+namespace microcuda::codegen {
+
+SmallVector<Value *> splitRecords(Lanes &lanes, Value *records, unsigned fields);
+Value *joinRecords(Lanes &lanes, ArrayRef<Value *> fields);
+
+// Small fields move several at a time, as one integer of `perWord` of them.
+SmallVector<Value *> packFields(Lanes &lanes, ArrayRef<Value *> fields, unsigned perWord);
+SmallVector<Value *> unpackFields(Lanes &lanes, ArrayRef<Value *> words, unsigned perWord);
+
+} // namespace microcuda::codegen
