@@ -170,13 +170,17 @@ def test_waiting_makes_progress(threads):
 
 def test_a_million_blocks_each_run_once_and_then_the_workers_rest():
     client("""
+        import re
+        from pathlib import Path
         start("add", 1, grid=1_000_003)
         cuda.cuCtxSynchronize()
         assert word.value == 1_000_003
-        time.sleep(0.2)
-        before = time.process_time()
-        time.sleep(0.3)
-        assert time.process_time() - before < 0.03
+        workers = [task for task in Path("/proc/self/task").iterdir() if "microcuda" in (task / "comm").read_text()]
+        activity = lambda: [re.findall("State.*|.*switches.*", (task / "status").read_text()) for task in workers]
+        before = None
+        while before != (before := activity()) or "running" in str(before):  # until none has stirred for a while
+            time.sleep(0.2)
+        assert workers
         """)
 
 

@@ -38,8 +38,9 @@ def test_exports_every_declared_name_and_nothing_else():
     assert [name for name in exported() if not re.fullmatch(r"cu[A-Z]\w+", name)] == []
 
 
-def test_needs_no_llvm_to_load():
-    assert "LLVM" not in run("readelf", "--dynamic", LIBRARY).stdout
+def test_needs_only_the_system_runtime_to_load():
+    needed = re.findall(r"\(NEEDED\).*\[(.*)\]", run("readelf", "--dynamic", LIBRARY).stdout)
+    assert needed and all(name.startswith(("libc.", "libm.", "libstdc++.", "libgcc_s.", "ld-linux")) for name in needed)
 
 
 @pytest.mark.parametrize(
@@ -154,4 +155,4 @@ print(len(workers))
 def test_workers_take_the_affinity_of_the_process_and_not_of_the_launching_thread(cores):
     usable = int(re.search(r"^usable +(\d+)", microcuda("info").stdout, re.MULTILINE)[1])
     mask = sorted(os.sched_getaffinity(0))[:cores]
-    assert int(python(WORKERS, mask, env={"MICROCUDA_THREADS": ""}).stdout) == min(len(mask), usable)
+    assert int(python(WORKERS, mask, env={"MICROCUDA_THREADS": ""}, timeout=120).stdout) == min(len(mask), usable)

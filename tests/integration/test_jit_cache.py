@@ -4,7 +4,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import LIBRARY, PTX_HEADER, python, run
+from harness import LIBRARY, PTX_HEADER, python
 from packing import INVALID_PTX, client, entry, filled, write_ptx
 
 
@@ -113,11 +113,6 @@ def test_malformed_ptx_is_named_by_line_and_column(tmp_path):
 
 def test_a_library_with_no_compiler_says_so(ptx, tmp_path):
     client(ptx, library=shutil.copy(LIBRARY, tmp_path)).assert_refused(221, "no pack and no compiler")
-
-
-def test_the_library_needs_only_the_system_runtime():
-    needed = [line.split("[")[1] for line in run("readelf", "-d", LIBRARY).stdout.splitlines() if "(NEEDED)" in line]
-    assert needed and all(name.startswith(("libc.", "libm.", "libstdc++.", "libgcc_s.", "ld-linux")) for name in needed)
 
 
 def test_compiling_leaves_the_hosts_signal_handlers_alone(ptx, tmp_path):

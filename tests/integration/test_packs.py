@@ -147,7 +147,8 @@ def test_a_failed_build_leaves_the_pack_whole(pack, original):
 def test_a_killed_build_leaves_the_pack_whole(pack, original):
     large = pack.parent / "large.ptx"
     large.write_text(PTX_HEADER + "".join(entry(f"k{index}", index) for index in range(300)))
-    with subprocess.Popen([COMMAND, "pack", "build", large, "-o", pack], stderr=subprocess.PIPE, text=True) as process:
+    command = [COMMAND, "pack", "build", large, "-o", pack, "-j", "1"]  # one thread, so that it lasts on any machine
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert process.stderr.readline().startswith("Compiled 1 of ")
         process.kill()
     assert process.returncode == -signal.SIGKILL and contents(pack) == contents(original / "pack")
