@@ -8,6 +8,7 @@ def test_the_shipped_folder_runs_anywhere_and_only_as_signed(tmp_path):
     run(ROOT / "examples/ship", "made", "microcuda.key", "microcuda.pub", cwd=tmp_path, env={"BUILD": BUILD})
     folder = (tmp_path / "made").rename(tmp_path / "My Application")
     assert sum(file.stat().st_size for file in folder.rglob("*") if file.name != "render") < 5_000_000
+    assert (folder / "licences/notices/libsodium").exists()
 
     # The dynamic loader lists what it maps.
     shipped = run("env", "-i", "LD_DEBUG=files", folder / "render", tmp_path / "shipped.png", 90, 50, cwd="/")
