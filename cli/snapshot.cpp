@@ -264,8 +264,8 @@ int snapshotCommand(const SnapshotOptions &options) try {
     writeIndex(directory, index);
     if (!index.problem.empty())
         fail(ErrorCode::InvalidValue, "{} is not a whole snapshot: {}", directory.native(), index.problem);
-    log(LogLevel::Error, fmt::format("saved {} launch{} of {} in {}", index.launches, index.launches == 1 ? "" : "es",
-                                     options.kernel, directory.native()));
+    fmt::print(stderr, "Saved {} launch{} of {} in {}\n", index.launches, index.launches == 1 ? "" : "es",
+               printable(options.kernel), printable(directory.native()));
     return 0;
 } catch (const std::exception &problem) {
     fmt::print(stderr, "microcuda: {}\n", printable(problem.what()));

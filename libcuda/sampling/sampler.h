@@ -1,5 +1,5 @@
 // The texture unit: what the driver gives it to sample, and the call that runs one instruction for one warp.
-// docs/textures.md states the hardware's rules, which it follows bit for bit.
+// docs/sampling.md states the hardware's rules, which it follows bit for bit.
 #pragma once
 
 #include "libcuda/sampling/texel_format.h"

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""A model of the hardware's texture unit, as set out in docs/textures.md.
+"""A model of the hardware's texture unit, as set out in docs/sampling.md.
 
 Run as a program, it checks the model against a directory's recordings. With --write it
 also stores the model's worst error on each filtered case as that case's tolerance.
