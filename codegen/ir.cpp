@@ -87,13 +87,11 @@ std::optional<APInt> identityOf(const AtomicRMWInst &atomic) {
     }
 }
 
-Displaced splitDisplacement(Value *pointer, function_ref<bool(Instruction &)> isAtHand) {
+Displaced splitDisplacement(Value *pointer) {
     // A 32-bit address is extended before the displacement is added, so that must be too small to make it wrap.
     constexpr unsigned displacementBits = 24;
     Displaced split = {pointer, 0};
     while (auto *step = dyn_cast<Instruction>(split.value)) {
-        if (!isAtHand(*step))
-            break;
         const unsigned opcode = effectiveOpcode(*step);
         const auto *element = dyn_cast<GetElementPtrInst>(step);
         const bool adds = element ? element->getSourceElementType()->isIntegerTy(8) : opcode == Instruction::Add;
@@ -112,7 +110,7 @@ bool readsLaunch(Value *value) {
         auto *load = dyn_cast_or_null<LoadInst>(field);
         if (!load || !load->hasMetadata(LLVMContext::MD_invariant_load))
             return nullptr;
-        return splitDisplacement(load->getPointerOperand(), [](Instruction &) { return true; }).value;
+        return splitDisplacement(load->getPointerOperand()).value;
     };
     Value *source = sourceOf(value);
     return isa_and_nonnull<Argument>(source) || isa_and_nonnull<Argument>(sourceOf(source));

@@ -90,8 +90,7 @@ struct Displaced {
     Value *value;
     int64_t bytes;
 };
-// Looks through an instruction only if it `isAtHand`, which says that its operands are too.
-Displaced splitDisplacement(Value *pointer, function_ref<bool(Instruction &)> isAtHand);
+Displaced splitDisplacement(Value *pointer);
 
 // Whether `value` loads a field of the launch, a parameter or a constant, from a fixed place. That is safe anywhere.
 bool readsLaunch(Value *value);

@@ -40,6 +40,9 @@ enum KernelArgument : uint8_t {
 
 constexpr unsigned maxBlockThreads = 1024;
 
+// From this many instructions on, a kernel takes seconds to compile, and gets fewer special cases.
+constexpr unsigned longKernel = 1500;
+
 // The number of threads in each block of the class, or 0 if that is not known before the launch.
 constexpr unsigned exactThreads(const BlockClass &blocks) {
     return blocks.kind == BlockClass::Kind::Exact ? blocks.shape[0] * blocks.shape[1] * blocks.shape[2] : 0;
@@ -47,6 +50,15 @@ constexpr unsigned exactThreads(const BlockClass &blocks) {
 
 constexpr unsigned mostThreads(const BlockClass &blocks) {
     return blocks.kind == BlockClass::Kind::Exact ? exactThreads(blocks) : maxBlockThreads;
+}
+
+struct VectorRegisters {
+    unsigned count, bytes;
+};
+
+constexpr VectorRegisters vectorRegistersOf(CpuTarget target) {
+    constexpr VectorRegisters inTargetOrder[] = {{16, 16}, {16, 32}, {32, 64}, {32, 16}};
+    return inTargetOrder[static_cast<size_t>(target)];
 }
 
 // Marks a call whose result the lanes share, so that one of them makes it for all.

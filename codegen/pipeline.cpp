@@ -114,6 +114,8 @@ std::vector<BlockClass> coveringBlockClasses(const ptx::Program &program, std::s
     const auto rows = [](uint32_t multiple) { return BlockClass{BlockClass::Kind::Rows, {multiple, 1, 1}}; };
     if (usesRows)
         return {rows(32), rows(16), rows(8), rows(1)};
+    if (module->getInstructionCount() > longKernel)
+        return {rows(32), rows(1)};
     return {rows(32), {BlockClass::Kind::Line}, rows(1)};
 }
 

@@ -79,6 +79,7 @@ enum class Primitive : uint8_t {
     // {i32 x 4} (float c[4], float a[2][n], float b[n]), n at most 4: the bits of one 16 x 8 tile of a matrix product,
     // with WarpPermute's rule. For each j, then each t < 4, lane 4q + p adds to c[2r + e], rounding once,
     // a[r][j] of lane 4q + t times b[j] of lane 4(2p + e) + t. The factors have at most 12 significant bits.
+    // They may instead all be given as i32, each with two f16: every step is then made twice, low halves first.
     WarpProduct,
 
     // The block. `threads` is 0 for all that have not exited.

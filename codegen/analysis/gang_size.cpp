@@ -7,6 +7,7 @@
 #include "codegen/analysis/gang_size.h"
 
 #include "codegen/analysis/meetings.h"
+#include "codegen/kernel.h"
 
 #include <cmath>
 
@@ -19,9 +20,6 @@ constexpr unsigned gatherCost = 3; // in other operations on the same lanes
 // Measured on AVX2. Some spills are cheap, since most instructions take an operand from memory.
 constexpr double overcommitment = 2;
 constexpr double vectorsPerValue = 6; // any more hide no further latency
-
-// The number of vector registers and their size, in the order of CpuTarget.
-constexpr std::pair<unsigned, unsigned> vectorFiles[] = {{16, 16}, {16, 32}, {32, 64}, {32, 16}};
 
 // Collectives need the warp. So does older code that exchanges values through volatile memory with no barrier, and
 // the order of lanes shows in what printf writes and what atomics return.
@@ -127,7 +125,7 @@ unsigned chooseGangSize(const ShapeAnalysis &warps, CpuTarget target) {
         return 1;
 
     const Demand demand = demandOf(warps);
-    const auto [registers, registerBytes] = vectorFiles[static_cast<size_t>(target)];
+    const auto [registers, registerBytes] = vectorRegistersOf(target);
     const auto fits = [&](unsigned lanes) {
         return demand.live * lanes <= overcommitment * registers * registerBytes &&
                demand.result * lanes <= vectorsPerValue * registerBytes;

@@ -123,9 +123,7 @@ SmallVector<Instruction *, 4> vectorStartingAt(Instruction &first) {
     if (!isa<LoadInst, StoreInst>(first))
         return elements;
     const uint32_t bytes = bytesOf(first);
-    const auto displaced = [](Instruction &access) {
-        return splitDisplacement(addressOf(access), [](Instruction &) { return true; });
-    };
+    const auto displaced = [](Instruction &access) { return splitDisplacement(addressOf(access)); };
     const Displaced start = displaced(first);
     for (Instruction *next = first.getNextNode();
          next && elements.size() * bytes < getLoadStoreAlignment(&first).value(); next = next->getNextNode()) {

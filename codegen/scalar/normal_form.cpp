@@ -3,6 +3,7 @@
 //  - A call at which threads meet is the first instruction of a block that has one predecessor.
 //  - Each `ret` has one predecessor, so that lanes which exit early are not seen to join the others.
 //  - There is no getelementptr; addresses are integer arithmetic.
+//  - An access adds its own constant displacement, so that only the base of its address is kept across a barrier.
 //  - Each load and store moves a power of two of whole bytes.
 //  - An aggregate is used only by the extractvalue instructions that directly follow it.
 #include "codegen/analysis/meetings.h"
@@ -21,6 +22,15 @@ void expandAddress(GetElementPtrInst &element) {
     Value *offset = emitGEPOffset(&builder, element.getDataLayout(), &element, /*NoAssumptions=*/true);
     Value *start = builder.CreatePtrToInt(element.getPointerOperand(), offset->getType());
     replace(&element, builder.CreateIntToPtr(builder.CreateAdd(start, offset), element.getType()));
+}
+
+void rebuildDisplacement(Use &address) {
+    const auto [base, bytes] = splitDisplacement(address);
+    IRBuilder<> builder(cast<Instruction>(address.getUser()));
+    Type *number = builder.GetInsertBlock()->getDataLayout().getIntPtrType(address->getType());
+    Value *start = builder.CreateBitOrPointerCast(base, number);
+    address.set(builder.CreateIntToPtr(
+        bytes == 0 ? start : builder.CreateAdd(start, ConstantInt::getSigned(number, bytes)), address->getType()));
 }
 
 // A predicate saved across a call, or a piece of a variable that SROA cut out.
@@ -107,6 +117,9 @@ void normalise(Kernel &kernel) {
         else if (meetingKindOf(instruction))
             instruction->getParent()->splitBasicBlock(instruction);
     }
+    for (Instruction *instruction : instructionsOf(function))
+        if (Use *address = addressOperand(*instruction))
+            rebuildDisplacement(*address);
     for (BasicBlock *block : to_vector(make_pointer_range(function)))
         if (block->hasNPredecessorsOrMore(2))
             separateReturns(*block);

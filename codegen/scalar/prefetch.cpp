@@ -116,7 +116,7 @@ void prefetchNextBlock(Kernel &kernel) {
             !first.arguments[ThreadArgument])
             continue;
 
-        const auto [base, displacement] = splitDisplacement(address, [](Instruction &) { return true; });
+        const auto [base, displacement] = splitDisplacement(address);
         const auto [last, isFirst] = lastPrefetched.try_emplace({access->getParent(), base}, displacement);
         if (!isFirst && std::abs(displacement - last->second) < nearBytes)
             continue;

@@ -9,8 +9,6 @@
 namespace microcuda::codegen {
 namespace {
 
-constexpr unsigned longKernel = 1500; // instructions
-
 // Drops the per-thread function and all that only it used, and readies the rest for the machine.
 void retarget(Kernel &kernel, Function &entryPoint) {
     std::exchange(kernel.function, &entryPoint)->eraseFromParent();

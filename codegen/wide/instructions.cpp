@@ -20,6 +20,8 @@ bool isWeakAccess(const Instruction &instruction) {
     return isa<LoadInst, StoreInst>(instruction) && !instruction.isAtomic() && !instruction.isVolatile();
 }
 
+Displaced displaced(Instruction &access) { return splitDisplacement(*addressOperand(access)); }
+
 } // namespace
 
 Wide InstructionWidener::valueOf(Value *value) {
@@ -106,13 +108,6 @@ Wide InstructionWidener::widenPrimitive(CallInst &call, Value *mask) {
     if (primitiveOf(&call) == Primitive::ImageCall)
         return widenImageCall(lanes, call, operands, mask);
     return lanes.uniform(mask); // ActiveMask: the scalar stages have replaced the rest
-}
-
-Displaced InstructionWidener::displaced(Instruction &access) const {
-    const Regions &regions = analysis.regions;
-    return splitDisplacement(*addressOperand(access), [&](Instruction &step) {
-        return regions.entryOf(step.getParent()) == regions.entryOf(access.getParent()) || slots.isRecomputed(&step);
-    });
 }
 
 Address InstructionWidener::addressOf(Instruction &access) {

@@ -22,7 +22,6 @@ public:
 private:
     Wide widen(Instruction &instruction, Value *mask);
     Wide widenPrimitive(CallInst &call, Value *mask);
-    Displaced displaced(Instruction &access) const;
     Address addressOf(Instruction &access);
     SmallVector<Instruction *, 4> recordStartingAt(Instruction &first);
     void widenRecord(ArrayRef<Instruction *> record, Value *mask);

@@ -41,15 +41,16 @@ Value *Lanes::hasLane(Value *mask, Value *lane) {
 }
 
 Value *Lanes::flagsOf(Value *mask) {
+    const unsigned size = mask->getType()->getIntegerBitWidth();
     if (hasMaskRegisters() || isa<Constant>(mask))
-        return CreateBitCast(mask, FixedVectorType::get(getInt1Ty(), count));
+        return CreateBitCast(mask, FixedVectorType::get(getInt1Ty(), size));
     // Left to itself LLVM would expand the mask to bytes first. AVX2 needs only a shift: its blends read the sign.
     const bool shifts = target == CpuTarget::X86V3;
     SmallVector<uint32_t, McWarpSize> selectors;
-    for (unsigned lane = 0; lane < count; ++lane)
+    for (unsigned lane = 0; lane < size; ++lane)
         selectors.push_back(shifts ? 31 - lane : 1U << lane);
     Value *selector = ConstantDataVector::get(getContext(), selectors);
-    Value *copies = splat(CreateZExt(mask, getInt32Ty()));
+    Value *copies = CreateVectorSplat(size, CreateZExt(mask, getInt32Ty()));
     return shifts ? CreateIsNeg(CreateShl(copies, selector)) : CreateICmpEQ(CreateAnd(copies, selector), selector);
 }
 

@@ -23,6 +23,7 @@ namespace {
 
 // Elements that are read for each one that is wanted, at most.
 constexpr unsigned sparsestLoad = 4;
+constexpr unsigned mostPiecesWhenSaving = 8;
 
 // Each element of a vector access is indivisible, so fences alone give it the order of an atomic access. A fence
 // for this thread alone emits nothing, and keeps LLVM from merging or moving the access.
@@ -62,6 +63,8 @@ public:
         plan(/*mayHaveGaps=*/true);
         const auto plain = [&] { return loadPieces(false); };
         const auto byLane = [&] { return loadByLane(false); };
+        if (isTooScattered())
+            return byLane();
         const auto masked = [&] { return lanes.ifLikely(isRegular(false), [&] { return loadPieces(true); }, byLane); };
         if (idleLanesAreHarmless())
             return plain();
@@ -85,6 +88,8 @@ public:
         if (!hasKnownOffsets())
             return ifAsGuessed([&](Access &access) { return access.store(records); }, scatter);
         plan(/*mayHaveGaps=*/false);
+        if (isTooScattered())
+            return byLane();
         // AVX2 has a masked store too, but on AMD's processors it is no faster than the loop.
         const bool isMasked = areInOrder() && (lanes.hasMaskRegisters() || idleLanesAreHarmless());
         const auto byPiece = [&]() -> Value * {
@@ -99,6 +104,7 @@ private:
     Type *vectorOf(unsigned elements) const { return FixedVectorType::get(element, elements); }
     bool hasKnownOffsets() const { return !shape.isVarying() && !shape.index && size <= 8; }
     bool canGather() const { return lanes.hasGathers() && fields == 1 && (size == 4 || size == 8); }
+    bool isTooScattered() const { return lanes.savesCode && pieces.size() > mostPiecesWhenSaving; }
     bool areInOrder() const {
         return fields == 1 && all_of(pieces, [](const Piece &piece) { return piece.isInOrder() && piece.lanes >= 4; });
     }
@@ -113,7 +119,7 @@ private:
     Value *ifAsGuessed(function_ref<Value *(Access &)> regular, function_ref<Value *()> irregular) {
         const auto [least, most] = std::ranges::minmax(address.likely.offsets);
         const bool isClose = size <= 8 && static_cast<uint64_t>(most) - least < 2 * lanes.count * size * fields;
-        const std::optional<Address::Guess> guess = isClose ? address.guess(lanes) : std::nullopt;
+        const std::optional<Address::Guess> guess = isClose && !lanes.savesCode ? address.guess(lanes) : std::nullopt;
         if (!guess)
             return irregular();
         Access guessed(lanes, element, fields, alignment, false, guess->address, lanes.allLanes());
@@ -182,9 +188,7 @@ private:
         return loaded[0];
     }
 
-    Value *flagsOf(const Piece &piece) {
-        return lanes.CreateShuffleVector(lanes.flagsOf(mask), createSequentialMask(piece.firstLane, piece.lanes, 0));
-    }
+    Value *flagsOf(const Piece &piece) { return lanes.flagsOf(lanes.lanesFrom(mask, piece.firstLane, piece.lanes)); }
 
     void storePiece(const Piece &piece, Value *records, bool isMasked) {
         SmallVector<int> writers(piece.span);

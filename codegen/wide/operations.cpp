@@ -2,6 +2,8 @@
 // lane of a group, whose value is the base for the others.
 #include "codegen/wide/operations.h"
 
+#include "codegen/wide/records.h"
+
 #include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -36,7 +38,9 @@ private:
         if (auto *extraction = dyn_cast<ExtractValueInst>(&instruction))
             return lanes.CreateExtractValue(values[0], extraction->getIndices());
         if (opcode == Instruction::Select)
-            return lanes.CreateSelect(values[0], values[1], values[2]);
+            return isa<Constant>(values[0]) && values[0]->getType()->isVectorTy()
+                       ? mixLanes(lanes, cast<Constant>(values[0]), values[1], values[2])
+                       : lanes.CreateSelect(values[0], values[1], values[2]);
         if (opcode == Instruction::FNeg)
             return lanes.CreateFNeg(values[0]);
         return lanes.CreateIntrinsic(result, cast<IntrinsicInst>(instruction).getIntrinsicID(), values);

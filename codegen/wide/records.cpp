@@ -16,11 +16,11 @@ constexpr unsigned chunkBits = 128;
 // each such set. Rows then hold the right lanes in each chunk, and what is left is a transposition within chunks.
 class Transposition {
 public:
-    Transposition(Lanes &lanes, Type *vector, unsigned fields)
-        : lanes(lanes), fields(fields), chunk(chunkBits / vector->getScalarSizeInBits()),
+    Transposition(Lanes &lanes, Type *element, unsigned fields, unsigned count)
+        : lanes(lanes), fields(fields), count(count), chunk(chunkBits / element->getScalarSizeInBits()),
           side(std::min(fields, chunk)) {}
 
-    bool isPossible() const { return fields > 1 && std::has_single_bit(fields) && chunk <= 4 && chunk <= lanes.count; }
+    bool isPossible() const { return fields > 1 && std::has_single_bit(fields) && chunk <= 4 && chunk <= count; }
 
     SmallVector<Value *> split(Value *records) {
         SmallVector<Value *> result;
@@ -28,7 +28,7 @@ public:
             SmallVector<Value *> rows;
             for (unsigned row = square; row < fields; row += fields / side)
                 rows.push_back(lanes.concatenate(map_to_vector(
-                    seq(lanes.count / chunk), [&](unsigned set) { return chunkOf(records, set * fields + row); })));
+                    seq(count / chunk), [&](unsigned set) { return chunkOf(records, set * fields + row); })));
             for (unsigned done = 1; done < side; done *= 2)
                 rows = unzip(rows);
             result.append(rows);
@@ -37,13 +37,13 @@ public:
     }
 
     Value *join(ArrayRef<Value *> vectors) {
-        SmallVector<Value *> chunks(fields * lanes.count / chunk);
+        SmallVector<Value *> chunks(fields * count / chunk);
         for (unsigned square = 0; square < fields / side; ++square) {
             SmallVector<Value *> rows(vectors.slice(square * side, side));
             for (unsigned done = 1; done < side; done *= 2)
                 rows = zip(rows);
             for (auto [index, row] : enumerate(rows))
-                for (unsigned set = 0; set < lanes.count / chunk; ++set)
+                for (unsigned set = 0; set < count / chunk; ++set)
                     chunks[set * fields + index * (fields / side) + square] = chunkOf(row, set);
         }
         return lanes.concatenate(chunks);
@@ -56,9 +56,9 @@ private:
 
     // `sourceOf` counts through a chunk of the first vector and then the same chunk of the second.
     Value *withinChunks(Value *first, Value *second, function_ref<unsigned(unsigned)> sourceOf) {
-        const auto sources = map_to_vector(seq(lanes.count), [&](unsigned place) -> int {
+        const auto sources = map_to_vector(seq(count), [&](unsigned place) -> int {
             const unsigned source = sourceOf(place % chunk);
-            return source / chunk * lanes.count + place / chunk * chunk + source % chunk;
+            return source / chunk * count + place / chunk * chunk + source % chunk;
         });
         return lanes.CreateShuffleVector(first, second, sources);
     }
@@ -82,19 +82,32 @@ private:
     }
 
     Lanes &lanes;
-    unsigned fields;
+    unsigned fields, count;
     unsigned chunk; // in elements
     unsigned side;  // the rows that are transposed together
 };
 
 Type *integers(Lanes &lanes, unsigned bits) { return lanes.vectorType(lanes.getIntNTy(bits)); }
 
+// Follows an element back through shuffles.
+std::pair<Value *, int> originOf(Value *vector, int index) {
+    while (auto *shuffle = dyn_cast<ShuffleVectorInst>(vector)) {
+        const int source = shuffle->getMaskValue(index);
+        if (source == PoisonMaskElem)
+            break;
+        const int length = cast<FixedVectorType>(shuffle->getOperand(0)->getType())->getNumElements();
+        vector = shuffle->getOperand(source / length);
+        index = source % length;
+    }
+    return {vector, index};
+}
+
 } // namespace
 
 SmallVector<Value *> splitRecords(Lanes &lanes, Value *records, unsigned fields) {
     if (fields == 1)
         return {records};
-    if (Transposition transposition(lanes, records->getType(), fields); transposition.isPossible())
+    if (Transposition transposition(lanes, records->getType(), fields, lanes.count); transposition.isPossible())
         return transposition.split(records);
     return map_to_vector(seq(fields), [&](unsigned field) {
         return lanes.CreateShuffleVector(records, createStrideMask(field, fields, lanes.count));
@@ -104,9 +117,29 @@ SmallVector<Value *> splitRecords(Lanes &lanes, Value *records, unsigned fields)
 Value *joinRecords(Lanes &lanes, ArrayRef<Value *> fields) {
     if (fields.size() == 1)
         return fields[0];
-    if (Transposition transposition(lanes, fields[0]->getType(), fields.size()); transposition.isPossible())
+    const unsigned count = cast<FixedVectorType>(fields[0]->getType())->getNumElements();
+    if (Transposition transposition(lanes, fields[0]->getType(), fields.size(), count); transposition.isPossible())
         return transposition.join(fields);
-    return lanes.CreateShuffleVector(lanes.concatenate(fields), createInterleaveMask(lanes.count, fields.size()));
+    return lanes.CreateShuffleVector(lanes.concatenate(fields), createInterleaveMask(count, fields.size()));
+}
+
+Value *mixLanes(Lanes &lanes, Constant *choices, Value *yes, Value *no) {
+    const auto isYes = [&](unsigned lane) { return choices->getAggregateElement(lane)->isOneValue(); };
+    const auto originAt = [&](unsigned lane) { return originOf(isYes(lane) ? yes : no, lane); };
+    SmallVector<Value *> pieces;
+    for (unsigned first = 0, lane = 1; lane <= lanes.count; ++lane) {
+        const auto [source, start] = originAt(first);
+        if (lane < lanes.count && originAt(lane) == std::pair<Value *, int>(source, start + lane - first))
+            continue;
+        pieces.push_back(lanes.CreateShuffleVector(source, createSequentialMask(start, lane - first, 0)));
+        first = lane;
+        if (pieces.back()->getType() != pieces[0]->getType() ||
+            lane < chunkBits / yes->getType()->getScalarSizeInBits()) {
+            const auto sources = [&](unsigned at) -> int { return isYes(at) ? at : lanes.count + at; };
+            return lanes.CreateShuffleVector(yes, no, map_to_vector(seq(lanes.count), sources));
+        }
+    }
+    return lanes.concatenate(pieces);
 }
 
 SmallVector<Value *> packFields(Lanes &lanes, ArrayRef<Value *> fields, unsigned perWord) {

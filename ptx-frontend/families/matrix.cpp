@@ -23,10 +23,10 @@ Values numbersOf(Emitter &op, std::string_view operand, const Fragment &fragment
 
 struct Factor {
     Fragment layout;
-    Values numbers;
+    Values registers, numbers;
 
     Factor(Emitter &op, std::string_view operand, const Fragment &layout)
-        : layout(layout), numbers(numbersOf(op, operand, layout)) {}
+        : layout(layout), registers(op.readVector(operand)), numbers(numbersOf(op, operand, layout)) {}
 
     // Element `k` of a line that the quad starting at lane `owners` holds.
     Value fetch(unsigned line, unsigned k, Value owners) const {
@@ -108,9 +108,11 @@ private:
 
 // A dense product with rows in sixteens, as WarpProducts. Integer factors go as floats, which hold their sums exactly.
 void accumulateTiles(Values &sums, const Fragment &result, const Factor &a, const Factor &b) {
-    const auto element = [](const Factor &factor, unsigned line, unsigned index) {
+    const unsigned together = a.layout.element == f16 ? 2 : 1; // halves go in pairs, as they are
+    const auto element = [&](const Factor &factor, unsigned line, unsigned index) {
         const Fragment &layout = factor.layout;
-        return factor.numbers[layout.indexOf(line, index / layout.run) + index % layout.run].to(f32).ir();
+        const unsigned place = layout.indexOf(line, index / layout.run) + index % layout.run;
+        return (together == 2 ? factor.registers[place / 2].as(b32) : factor.numbers[place].to(f32)).ir();
     };
     const bool isFloat = sums[0].type().isFloat();
     llvm::IRBuilderBase &builder = sums[0].builder();
@@ -126,7 +128,7 @@ void accumulateTiles(Values &sums, const Fragment &result, const Factor &a, cons
             for (unsigned first = 0; first < depth; first += step) {
                 llvm::SmallVector<llvm::Value *, 16> operands(partial.begin(), partial.end());
                 for (const auto &[factor, line] : {std::pair(&a, row), {&a, row + 1}, {&b, pair}})
-                    for (unsigned index = first; index < first + step; ++index)
+                    for (unsigned index = first; index < first + step; index += together)
                         operands.push_back(element(*factor, line, index));
                 llvm::Value *bits = callPrimitive(builder, Primitive::WarpProduct, operands);
                 for (unsigned index = 0; index < 4; ++index)
