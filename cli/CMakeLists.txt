@@ -15,6 +15,7 @@ add_executable(microcuda
   signature.cpp
   snapshot.cpp
   snapshot_format.cpp
+  snapshot_values.cpp
 )
 target_compile_definitions(microcuda PRIVATE MICROCUDA_RELEASE="${PROJECT_VERSION}"
                                              MICROCUDA_CUDA_ROOT="${MICROCUDA_CUDA_ROOT}")

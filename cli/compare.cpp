@@ -1,7 +1,6 @@
 // microcuda compare: pairs two snapshots' launches and values, and reads their data a piece at a time.
 #include "cli/commands.h"
 #include "cli/npy.h"
-#include "cli/signature.h"
 #include "cli/snapshot_format.h"
 #include "libcuda/snapshot/staging.h"
 #include "support/cxx_name.h"

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <bit>
 #include <charconv>
 #include <cmath>
@@ -97,5 +98,10 @@ constexpr ElementType types[] = {
 } // namespace
 
 std::span<const ElementType> elementTypes() { return types; }
+
+const ElementType *findElementType(std::string_view name) {
+    const ElementType *type = std::ranges::find(types, name, &ElementType::name);
+    return type == std::end(types) ? nullptr : type;
+}
 
 } // namespace microcuda::cli

@@ -22,4 +22,7 @@ struct ElementType {
 
 std::span<const ElementType> elementTypes();
 
+// By our name for it, such as "f32". Null if there is none.
+const ElementType *findElementType(std::string_view name);
+
 } // namespace microcuda::cli

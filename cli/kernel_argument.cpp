@@ -20,12 +20,6 @@ const ElementType &typeNamed(std::string_view name) {
          join(names, ", "));
 }
 
-std::string_view trimmed(std::string_view text) {
-    constexpr std::string_view blanks = " \t\r\n";
-    text.remove_prefix(std::min(text.size(), text.find_first_not_of(blanks)));
-    return text.substr(0, text.find_last_not_of(blanks) + 1);
-}
-
 Array parseValues(const ElementType &type, std::string_view text) {
     if (text.starts_with('@')) {
         Array array = readNpy(text.substr(1));

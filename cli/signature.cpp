@@ -35,12 +35,6 @@ const ElementType *scalarNamed(std::string_view name) {
     return nullptr;
 }
 
-std::string_view trimmed(std::string_view text) {
-    constexpr std::string_view blanks = " \t\r\n";
-    text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
-    return text.substr(0, text.find_last_not_of(blanks) + 1);
-}
-
 std::string withoutQualifiers(std::string_view text) {
     std::vector<std::string> words;
     for (std::string_view word : split(text, ' ')) {
@@ -105,11 +99,6 @@ ParameterType parseType(std::string_view text) {
 }
 
 } // namespace
-
-const ElementType *findElementType(std::string_view name) {
-    const auto type = std::ranges::find(elementTypes(), name, &ElementType::name);
-    return type == elementTypes().end() ? nullptr : &*type;
-}
 
 std::vector<ParameterType> parseSignature(std::string_view text) {
     std::vector<ParameterType> parameters;

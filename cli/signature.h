@@ -22,7 +22,4 @@ struct ParameterType {
 
 std::vector<ParameterType> parseSignature(std::string_view text);
 
-// By our name for it, such as "f32". Null if there is none.
-const ElementType *findElementType(std::string_view name);
-
 } // namespace microcuda::cli

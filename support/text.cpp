@@ -14,6 +14,12 @@ std::vector<std::string_view> split(std::string_view text, char separator, size_
     return pieces;
 }
 
+std::string_view trimmed(std::string_view text) {
+    constexpr std::string_view blanks = " \t\r\n";
+    text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
+    return text.substr(0, text.find_last_not_of(blanks) + 1);
+}
+
 std::string join(const std::vector<std::string> &pieces, std::string_view separator) {
     std::string text;
     for (const std::string &piece : pieces)

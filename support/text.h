@@ -12,6 +12,9 @@ namespace microcuda {
 // Always gives at least one piece, and at most `limit`; the last then holds the rest.
 std::vector<std::string_view> split(std::string_view text, char separator, size_t limit = -1);
 
+// Without the blanks and line ends around it.
+std::string_view trimmed(std::string_view text);
+
 std::string join(const std::vector<std::string> &pieces, std::string_view separator);
 
 // "1 file", "2 files".

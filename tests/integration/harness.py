@@ -45,6 +45,15 @@ def cuda_root():
     return Path(next(line for line in lines if line.startswith("MICROCUDA_CUDA_ROOT:")).split("=", 1)[1])
 
 
+def nvcc(*arguments, **options):
+    return run(cuda_root() / "bin" / "nvcc", *arguments, **options)
+
+
+def with_nvcc_on_path(*other_folders):
+    """An `env` whose PATH starts with the toolkit's tools and those folders."""
+    return {"PATH": os.pathsep.join(map(str, [cuda_root() / "bin", *other_folders, os.environ["PATH"]]))}
+
+
 class CudaError(Exception):
     def __init__(self, call, code):
         super().__init__(f"{call} returned {code}")

@@ -4,14 +4,10 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import LIBRARY, ROOT, cuda_root, microcuda, run
+from harness import LIBRARY, ROOT, microcuda, nvcc, run, with_nvcc_on_path
 
 pytestmark = pytest.mark.full
 HERE = Path(__file__).parent
-
-
-def with_nvcc():
-    return {"PATH": f"{cuda_root() / 'bin'}{os.pathsep}{os.environ['PATH']}"}
 
 
 @pytest.fixture(scope="module")
@@ -22,24 +18,24 @@ def client_python(tmp_path_factory):
     (home / ".aksetup-defaults.py").write_text("".join(f"{name} = {value!r}\n" for name, value in options.items()))
     folders = {"XDG_CACHE_HOME": ".cache", "XDG_CONFIG_HOME": ".config"}
     env = {name: os.environ.get(name, Path.home() / folder) for name, folder in folders.items()}
-    env |= {"HOME": home, **with_nvcc()}
+    env |= {"HOME": home, **with_nvcc_on_path()}
     made = run(ROOT / "scripts/python-env", ROOT / "third_party/python-clients.txt", env=env, timeout=1800)
     return Path(made.stdout.strip(), "bin", "python")
 
 
 @pytest.mark.parametrize("client", ["cuda_bindings", "cuda_core", "numba_cuda", "pycuda"])
 def test_client_computes_a_histogram(client, client_python, tmp_path):
-    env = {"PYCUDA_CACHE_DIR": tmp_path, **with_nvcc()}
+    env = {"PYCUDA_CACHE_DIR": tmp_path, **with_nvcc_on_path()}
     result = microcuda("run", "--", client_python, HERE / "clients" / f"with_{client}.py", env=env)
     assert result.stdout == "verified\n"
     assert "microcuda:" not in result.stderr
 
 
 def test_blocks_that_wait_for_each_other_replay_from_a_graph(tmp_path):
-    nvcc = [cuda_root() / "bin/nvcc", "-arch=compute_89", HERE / "programs/recurrence.cu"]
+    source = ["-arch=compute_89", HERE / "programs/recurrence.cu"]
     ptx, program, pack = tmp_path / "recurrence.ptx", tmp_path / "recurrence", tmp_path / "pack"
-    run(*nvcc, "-ptx", "-o", ptx)
-    run(*nvcc, "-cudart", "shared", f"-L{LIBRARY.parent}", "-lcuda", "-o", program)
+    nvcc(*source, "-ptx", "-o", ptx)
+    nvcc(*source, "-cudart", "shared", f"-L{LIBRARY.parent}", "-lcuda", "-o", program)
     microcuda("pack", "build", ptx, "-o", pack, "--target", "host")
     assert microcuda("run", "--", program, ptx).stdout == "verified\n"
     assert microcuda("run", "--pack", pack, "--", program, ptx, env={"MICROCUDA_THREADS": 1}).stdout == "verified\n"

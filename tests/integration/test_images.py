@@ -1,12 +1,11 @@
 """Textures and surfaces, in the ways that no recording of a GPU can check."""
 
 import ctypes
-import shutil
 import struct
 
 import numpy as np
 import pytest
-from harness import PTX_HEADER, CudaError, microcuda
+from harness import PTX_HEADER, CudaError
 
 FLOAT, BC1, NV12 = 0x20, 0x91, 0xB0
 LAYERED, SPARSE = 1, 0x40
@@ -123,14 +122,3 @@ def test_destroying_everything_gives_the_memory_back(cuda):
     cuda.cuTexObjectDestroy(ctypes.c_uint64(texture))
     cuda.cuSurfObjectDestroy(ctypes.c_uint64(surface))
     assert free_bytes() == before
-
-
-@pytest.mark.full
-@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
-def test_ffmpeg_runs_from_a_recorded_pack(tmp_path):
-    graph = "testsrc2=s=192x128:r=25:d=0.2,format=yuv420p,hwupload,yadif_cuda,hwdownload,format=yuv420p"
-    ffmpeg = ["ffmpeg", "-v", "error", "-nostdin", "-init_hw_device", "cuda=g", "-filter_hw_device", "g"]
-    ffmpeg += ["-filter_complex", graph, "-f", "framemd5", "-"]
-    recorded = microcuda("run", "--record", tmp_path / "recording", "--", *ffmpeg).stdout
-    microcuda("pack", "build", tmp_path / "recording", "-o", tmp_path / "pack", "--target", "host")
-    assert microcuda("run", "--pack", tmp_path / "pack", "--", *ffmpeg).stdout == recorded

@@ -1,10 +1,9 @@
 """The installed tree, its packages, and CMake projects that use it."""
 
-import os
 import shutil
 
 import pytest
-from harness import BUILD, ROOT, cuda_root, run
+from harness import BUILD, ROOT, run, with_nvcc_on_path
 from packing import MANIFEST, client, contents, inspect, write_ptx
 
 PROJECT = """
@@ -88,7 +87,7 @@ def wait_until_later_than(file):
 
 def test_ranks_exchange_halos_between_device_buffers_from_one_pack(prefix, tmp_path):
     shutil.copytree(ROOT / "examples/halo", tmp_path / "halo")
-    env = {"PATH": os.pathsep.join([str(prefix / "bin"), str(cuda_root() / "bin"), os.environ["PATH"]])}
+    env = with_nvcc_on_path(prefix / "bin")
     run("cmake", "-G", "Ninja", "-S", "halo", "-B", "build", cwd=tmp_path, env=env)
     run("cmake", "--build", "build", cwd=tmp_path, env=env)
     pack = tmp_path / "build/halo.pack"

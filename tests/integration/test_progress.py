@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import CudaError, Driver, cuda_root, microcuda, run
+from harness import CudaError, Driver, microcuda, nvcc, run
 
 
 def zeros(count):
@@ -92,7 +92,7 @@ SCENARIOS = [name for name in vars(Scenarios) if not name.startswith("_") and na
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("progress")
     source = Path(__file__).parent / "programs/progress.cu"
-    run(cuda_root() / "bin/nvcc", "-arch=compute_89", "-ptx", "-w", source, "-o", folder / "progress.ptx")
+    nvcc("-arch=compute_89", "-ptx", "-w", source, "-o", folder / "progress.ptx")
     microcuda("pack", "build", folder / "progress.ptx", "-o", folder / "pack", "--target", "host")
     return folder
 

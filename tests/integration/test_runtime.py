@@ -1,14 +1,13 @@
 """libcudart.so.13 as programs are built for it. What its functions do is tested by tests/conformance/runtime."""
 
 import ctypes
-import os
 import re
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
-from harness import BUILD, ROOT, cuda_root, microcuda, run
+from harness import BUILD, ROOT, cuda_root, microcuda, nvcc, run, with_nvcc_on_path
 
 RUNTIME = BUILD / "lib" / "libcudart.so.13"
 SQUARES = Path(__file__).parent / "programs" / "squares.cu"
@@ -18,10 +17,6 @@ SUITE = ROOT / "tests" / "conformance" / "runtime"
 
 def exports(library):
     return {line.split()[-1] for line in run("nm", "-D", "--defined-only", library).stdout.splitlines()}
-
-
-def nvcc(*arguments):
-    return run(cuda_root() / "bin" / "nvcc", *arguments)
 
 
 def messages(result):
@@ -74,7 +69,7 @@ def test_an_unchanged_cmake_project_builds_and_runs(tmp_path):
         "add_executable(squares squares.cu)\n"
         "set_target_properties(squares PROPERTIES CUDA_ARCHITECTURES 86-real CUDA_SEPARABLE_COMPILATION ON)\n"
     )
-    env = {"PATH": f"{cuda_root() / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+    env = with_nvcc_on_path()
     microcuda("run", "--", "cmake", "-G", "Ninja", "-B", "build", cwd=tmp_path, env=env)
     microcuda("run", "--", "cmake", "--build", "build", cwd=tmp_path, env=env)
     assert microcuda("run", "--", tmp_path / "build" / "squares").stdout == SQUARES_OUTPUT
