@@ -59,7 +59,7 @@ ENTRY(cuFuncIsLoaded, CUfunctionLoadingState &state, Function & /*function*/) {
     state = CU_FUNCTION_LOADING_STATE_LOADED;
 }
 
-ENTRY(cuFuncLoad, Function &function) { (void)findKernel(function.module->description(), function.description.name); }
+ENTRY(cuFuncLoad, Function &function) { (void)findKernel(*function.module->code, function.description.name); }
 
 ENTRY(cuKernelGetFunction, CUfunction &function, Kernel &kernel) {
     function = kernel.functionIn(Context::current().usable())->handle();

@@ -95,7 +95,7 @@ ENTRY(cuModuleUnload, Module &module) {
 
 ENTRY(cuModuleGetFunction, CUfunction &handle, Module &module, std::string_view name) {
     require(!name.empty());
-    handle = module.function(findKernel(module.description(), name))->handle();
+    handle = module.function(findKernel(*module.code, name))->handle();
 }
 
 ENTRY(cuModuleGetFunctionCount, unsigned &count, Module &module) { count = module.description().kernels.size(); }
@@ -132,7 +132,7 @@ ENTRY(cuLibraryLoadFromFile, CUlibrary &handle, const char *path, const CUjit_op
 ENTRY(cuLibraryUnload, Library &library) { library.destroy(); }
 
 ENTRY(cuLibraryGetKernel, CUkernel &handle, Library &library, std::string_view name) {
-    handle = library.kernel(findKernel(library.description(), name))->handle();
+    handle = library.kernel(findKernel(library.loaded(), name))->handle();
 }
 
 ENTRY(cuLibraryGetKernelCount, unsigned &count, Library &library) { count = library.kernelCount(); }

@@ -2,6 +2,7 @@
 
 #include "libcuda/core/device.h"
 #include "libcuda/core/override.h"
+#include "libcuda/loader/loader.h"
 #include "support/error.h"
 
 #include <algorithm>
@@ -94,9 +95,10 @@ void FunctionSettings::set(const KernelDescription &kernel, CUfunction_attribute
 ModuleData::ModuleData(const ModuleDescription &module, Context *context) : context(context) {
     if (module.dataBytes == 0)
         return;
-    using Alignment = cpu::Storage::Alignment;
-    const bool needsPage = module.dataAlignment > cpu::allocationAlignment;
-    memory = std::make_shared<DeviceMemory>(module.dataBytes, needsPage ? Alignment::Page : Alignment::Allocation);
+    const size_t slack = module.dataAlignment > cpu::allocationAlignment ? module.dataAlignment : 0;
+    memory = std::make_shared<DeviceMemory>(module.dataBytes + slack);
+    const size_t skipped = slack != 0 ? -addressOf(memory->data()) % slack : 0;
+    start = memory->data() + skipped;
     initialize(data(), data(), module);
 
     for (const VariableDescription &variable : module.variables) {
@@ -106,7 +108,7 @@ ModuleData::ModuleData(const ModuleDescription &module, Context *context) : cont
         const AllocationPtr allocation = describeAllocation(
             Allocation::Origin::Variable, isManaged ? Allocation::Residence::Managed : Allocation::Residence::Device,
             context, memory);
-        allocation->start += variable.offset;
+        allocation->start += skipped + variable.offset;
         allocation->size = variable.size;
         addAllocation(variables.emplace_back(allocation));
     }
@@ -222,10 +224,10 @@ Library::Library(std::shared_ptr<LoadedModule> code, std::exception_ptr failure)
                      : nullptr),
       code(std::move(code)), failure(std::move(failure)) {}
 
-const ModuleDescription &Library::description() const {
+const LoadedModule &Library::loaded() const {
     if (failure)
         std::rethrow_exception(failure);
-    return code->description();
+    return *code;
 }
 
 std::shared_ptr<Kernel> Library::kernel(size_t index) {
@@ -266,13 +268,12 @@ const VariableDescription *findVariable(const ModuleDescription &module, std::st
     return found != module.variables.end() ? &*found : nullptr;
 }
 
-size_t findKernel(const ModuleDescription &module, std::string_view name) {
-
-    const auto found = std::ranges::find(module.kernels, name, &KernelDescription::name);
-    require(found != module.kernels.end(), CUDA_ERROR_NOT_FOUND);
-    if (!found->unsupported.empty())
-        fail(ErrorCode::NotSupported, "kernel {} cannot run: {}", name, found->unsupported);
-    return found - module.kernels.begin();
+size_t findKernel(const LoadedModule &module, std::string_view name) {
+    const std::optional<size_t> index = loader::indexOfKernel(module, name);
+    require(index.has_value(), CUDA_ERROR_NOT_FOUND);
+    if (const std::string &cause = module.description().kernels[*index].unsupported; !cause.empty())
+        fail(ErrorCode::NotSupported, "kernel {} cannot run: {}", name, cause);
+    return *index;
 }
 
 } // namespace microcuda

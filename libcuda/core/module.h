@@ -34,7 +34,7 @@ public:
     // `context` is null for variables that all contexts share.
     ModuleData(const ModuleDescription &module, Context *context);
 
-    std::byte *data() const { return memory ? memory->data() : nullptr; }
+    std::byte *data() const { return start; }
     // Only managed variables outlive the contexts that used them.
     void resetUnmanaged(const ModuleDescription &module) const;
     // Takes the variables out of the address space. Queued launches may go on using them.
@@ -44,6 +44,7 @@ public:
 
 private:
     std::shared_ptr<DeviceMemory> memory;
+    std::byte *start = nullptr;
     std::vector<AllocationPtr> variables;
 };
 
@@ -134,7 +135,8 @@ public:
     // NVIDIA's driver loads lazily, so a library with bad PTX loads and each use of it reports the `failure`.
     Library(std::shared_ptr<LoadedModule> code, std::exception_ptr failure);
 
-    const ModuleDescription &description() const;
+    const LoadedModule &loaded() const;
+    const ModuleDescription &description() const { return loaded().description(); }
     std::shared_ptr<Kernel> kernel(size_t index);
     std::shared_ptr<Module> moduleIn(Context &context);
     size_t kernelCount() const { return code ? code->description().kernels.size() : 0; }
@@ -155,7 +157,7 @@ private:
 };
 
 // Rejects a name that no kernel has, and fails for a kernel that we cannot run.
-size_t findKernel(const ModuleDescription &module, std::string_view name);
+size_t findKernel(const LoadedModule &module, std::string_view name);
 
 // Null if there is none of that name.
 const VariableDescription *findVariable(const ModuleDescription &module, std::string_view name);

@@ -11,6 +11,7 @@
 
 #include <array>
 #include <mutex>
+#include <unordered_map>
 
 namespace microcuda::loader {
 namespace {
@@ -32,7 +33,10 @@ void record(Step step) try {
 class ImageModule final : public LoadedModule {
 public:
     ImageModule(std::string identity, std::shared_ptr<LoadedModule> module)
-        : identity(std::move(identity)), module(std::move(module)) {}
+        : identity(std::move(identity)), module(std::move(module)) {
+        for (const KernelDescription &kernel : this->module->description().kernels)
+            kernelIndices.emplace(kernel.name, kernelIndices.size());
+    }
 
     const ModuleDescription &description() const override { return module->description(); }
 
@@ -42,6 +46,7 @@ public:
     }
 
     const std::string identity;
+    std::unordered_map<std::string_view, size_t> kernelIndices;
 
 private:
     std::shared_ptr<LoadedModule> module;
@@ -113,6 +118,12 @@ std::shared_ptr<LoadedModule> loadImage(const void *image) {
 std::shared_ptr<LoadedModule> loadImageFile(const char *path) { return load(imageIn(readFile(path)), path); }
 
 const std::string &identityOf(const LoadedModule &module) { return static_cast<const ImageModule &>(module).identity; }
+
+std::optional<size_t> indexOfKernel(const LoadedModule &module, std::string_view name) {
+    const auto &indices = static_cast<const ImageModule &>(module).kernelIndices;
+    const auto found = indices.find(name);
+    return found == indices.end() ? std::nullopt : std::optional(found->second);
+}
 
 void recordLoad(const std::string &identity, std::string_view image) {
     record([&](const Path &folder) { recordImage(folder, identity, image); });

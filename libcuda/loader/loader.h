@@ -9,6 +9,7 @@
 #include "pack/loaded_module.h"
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,9 @@ std::shared_ptr<LoadedModule> loadImageFile(const char *path);
 
 // The identity of the image that one of those two loaded, as `microcuda pack inspect` shows it.
 const std::string &identityOf(const LoadedModule &module);
+
+// Where one of their kernels is in the description, found in constant time.
+std::optional<size_t> indexOfKernel(const LoadedModule &module, std::string_view name);
 
 // The state behind the cuLink calls, for one thread at a time. Inputs are recognised by their content: any image, or
 // an object file or archive with embedded fatbins. An input that is refused is not kept.

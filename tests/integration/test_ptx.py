@@ -108,6 +108,13 @@ def test_what_is_left_out_fails_only_its_kernel(cuda):
     assert refusal.value.code == 801
 
 
+@pytest.mark.parametrize("alignment", [1 << 10, 1 << 22])
+def test_a_variable_is_aligned_as_declared(cuda, alignment):
+    body = f"""mov.u64 %d0, x; ld.u32 %r1, [%d0];
+        cvt.u32.u64 %r0, %d0; rem.u32 %r0, %r0, {alignment}; add.u32 %out, %r0, %r1;"""
+    assert results(cuda, kernel(body, f".global .align {alignment} .u32 x = 7;")) == [7] * 32
+
+
 def test_early_versions(cuda):
     ptx = """.version 1.4
         .target sm_10, map_f64_to_f32
