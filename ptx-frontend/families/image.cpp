@@ -191,14 +191,14 @@ constexpr auto forms = std::to_array<Form>({
     {"tld4.comp.geom.v4.dtype.f32 =d[4]|p, [a, c[2|4]:b32], e[2]:s32?",
      "comp = r g b a; geom = 2d a2d cube acube; dtype = u32 s32 f32", 20, lowerFetch, checkFetch},
     // Depth comparison, separate samplers and multisampling, none of which the driver API can set up.
-    {"tex{.base}.geom.vec.dtype.ctype =d[vec]|p, [a, b?, c[1|2|4]:b32], e[1|2|4]:s32?, f:f32?",
+    {"tex{.base}.geom.vec.dtype.ctype =d[vec]|p, [a, b:u64?, c[1|2|4]:b32], e[1|2|4]:s32?, f:f32?",
      "geom = 1d 2d 3d a1d a2d cube acube 2dms a2dms", 10, nullptr, checkFetch},
-    {"tex.level.geom.vec.dtype.ctype =d[vec]|p, [a, b?, c[1|2|4]:b32], lod:ctype, e[1|2|4]:s32?, f:f32?", "", 20,
+    {"tex.level.geom.vec.dtype.ctype =d[vec]|p, [a, b:u64?, c[1|2|4]:b32], lod:ctype, e[1|2|4]:s32?, f:f32?", "", 20,
      nullptr, checkFetch},
-    {"tex.grad.geom.vec.dtype.ctype =d[vec]|p, [a, b?, c[1|2|4]:b32], dx[1|2|4]:f32, dy[1|2|4]:f32, e[1|2|4]:s32?, "
+    {"tex.grad.geom.vec.dtype.ctype =d[vec]|p, [a, b:u64?, c[1|2|4]:b32], dx[1|2|4]:f32, dy[1|2|4]:f32, e[1|2|4]:s32?, "
      "f:f32?",
      "", 20, nullptr, checkFetch},
-    {"tld4.comp.geom.v4.dtype.f32 =d[4]|p, [a, b?, c[2|4]:b32], e[2]:s32?, f:f32?",
+    {"tld4.comp.geom.v4.dtype.f32 =d[4]|p, [a, b:u64?, c[2|4]:b32], e[2]:s32?, f:f32?",
      "comp = r g b a; geom = 2d a2d cube acube; dtype = u32 s32 f32", 20, nullptr, checkFetch},
 
     {"txq.query.b32 =d, [a]",

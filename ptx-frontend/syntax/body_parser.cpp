@@ -14,11 +14,15 @@ namespace {
 
 using Kind = Operand::Kind;
 
-constexpr uint64_t maxBranchTargets = 1 << 20;
 constexpr uint64_t maxFrameBytes = uint64_t{1} << 30;
 
 // Before sm_20, f32 instructions flush subnormals without being told to.
-bool leavesOutFlush(const Match &match) {
+bool leavesOutFlush(const Match &match, const Unit &unit) {
+    if (unit.target >= 20 || (match.row->opcode == "set" && match.types.back() != f32))
+        return false;
+    // An erratum of PTX 1.4 that ptxas keeps (manual 13.38).
+    if (unit.version <= 14 && match.row->opcode == "cvt" && std::ranges::count(match.types, 64, &Type::bits) != 0)
+        return false;
     const auto admitsFlush = [](const Slot &slot) {
         return std::ranges::count(slot.choices, "ftz", &Choice::text) != 0;
     };
@@ -202,7 +206,7 @@ private:
             return nullptr;
         }
         if (count) {
-            for (Variable &member : expandRange(variable, *count))
+            for (Variable &member : expandRange(lexer, variable, *count))
                 declare(std::move(member), std::nullopt);
             return nullptr;
         }
@@ -263,7 +267,7 @@ private:
         if (!spaced.empty())
             spaced.insert(0, word.text);
         std::span<const Match> matches = mnemonics.find(spaced.empty() ? word.text : spaced, word.location);
-        if (function.unit->target < 20 && leavesOutFlush(matches.front()))
+        if (leavesOutFlush(matches.front(), *function.unit))
             matches = mnemonics.find(fmt::format("{}.ftz", matches.front().mnemonic), word.location);
         const std::string_view opcode = matches.front().row->opcode;
 
@@ -323,9 +327,9 @@ private:
             }
             const uint64_t count = parseIntegerLiteral(lexer);
             lexer.expect(">");
-            rangedTargets = llvm::SaturatingAdd(rangedTargets, count);
-            if (count == 0 || rangedTargets > maxBranchTargets)
-                failAt(name.location, "'<>' names at least one label, and at most {} in a function", maxBranchTargets);
+            if (count == 0)
+                failAt(name.location, "'<>' names at least one label");
+            lexer.expandRange(name.text, count);
             for (uint64_t index = 0; index < count; ++index)
                 uses.push_back(
                     useLabel(names.emplace_back(fmt::format("{}{}", name.text, index)), name.location, block));
@@ -362,7 +366,6 @@ private:
     uint32_t statementCount = 0;
     uint32_t registerCount = 0;
     uint64_t frameBytes = 0;
-    uint64_t rangedTargets = 0;
     size_t nextStatic = 0;
 };
 

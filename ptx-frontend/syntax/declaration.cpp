@@ -172,6 +172,7 @@ private:
     void parseScalar(uint64_t offset) {
         const Location location = lexer.location();
         const Type type = variable.type;
+        lexer.expand(offset - std::exchange(covered, offset + type.bytes()));
         if (atSymbol()) {
             if (type.bits < 32 || type.bits > 64 || type.isFloat())
                 failAt(location, "an address does not fit in .{}", nameOf(type));
@@ -215,6 +216,8 @@ private:
         address.symbol = lookup(name.text);
         if (!address.symbol)
             failAt(name.location, "'{}' is not declared", name.text);
+        if (const Function *function = address.symbol->asFunction(); function && !function->unit)
+            failAt(name.location, "the prototype '{}' has no address", name.text);
         const Variable *target = address.symbol->asVariable();
         if (target && target->space != StateSpace::Global && target->space != StateSpace::Constant)
             failAt(name.location, "an initialiser can only point to .global and .const variables and to functions");
@@ -247,6 +250,7 @@ private:
     Variable &variable;
     SymbolLookup lookup;
     std::vector<uint64_t> extents;
+    uint64_t covered = 0; // the end of the last element so far
 };
 
 std::vector<Variable> parseParameters(Lexer &lexer, bool isKernel) {
@@ -345,9 +349,10 @@ void parseDeclaration(Lexer &lexer, Linkage linkage, SymbolLookup lookup, Declar
     lexer.expect(";");
 }
 
-std::vector<Variable> expandRange(const Variable &variable, uint64_t count) {
+std::vector<Variable> expandRange(Lexer &lexer, const Variable &variable, uint64_t count) {
     if (count > maxRangeOfVariables)
         failAt(variable.location, "outside .reg, '<>' declares at most {} variables", maxRangeOfVariables);
+    lexer.expandRange(variable.name, count);
     std::vector<Variable> variables(count, variable);
     for (size_t index = 0; index < count; ++index)
         variables[index].name += std::to_string(index);

@@ -20,7 +20,7 @@ bool atDeclaration(const Lexer &lexer);
 void parseDeclaration(Lexer &lexer, Linkage linkage, SymbolLookup lookup, Declare declare);
 
 // The variables that `name<count>` stands for, outside the register space.
-std::vector<Variable> expandRange(const Variable &variable, uint64_t count);
+std::vector<Variable> expandRange(Lexer &lexer, const Variable &variable, uint64_t count);
 
 // `(results) name (parameters) .noreturn ...`, as it follows .entry, .func or .callprototype.
 Function parseFunctionHeading(Lexer &lexer, bool isKernel);

@@ -1,6 +1,7 @@
 #include "ptx-frontend/syntax/lexer.h"
 
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/MathExtras.h>
 
 #include <cstring>
 
@@ -75,6 +76,19 @@ void Lexer::failExpecting(std::string_view what) const {
     failAt(location(), "expected {}, found '{}'", what, token.text);
 }
 
+void Lexer::expand(uint64_t bytes) {
+    constexpr uint64_t limit = 256 << 20;
+    if (bytes > limit - expandedBytes)
+        failAt(location(), "'<>' ranges and the gaps in initialisers stand for more than {} bytes; split the module",
+               limit);
+    expandedBytes += bytes;
+}
+
+void Lexer::expandRange(std::string_view name, uint64_t count) {
+    constexpr uint64_t bytesPerName = 256;
+    expand(llvm::SaturatingMultiply(count, bytesPerName + name.size()));
+}
+
 Location Lexer::here() const { return {token.location.source, line, static_cast<uint32_t>(cursor - lineStart + 1)}; }
 
 void Lexer::advance() {
@@ -104,6 +118,8 @@ void Lexer::advance() {
         cursor += isDoubleOperator(first, cursor[1]) ? 2 : 1;
     } else if (first == '#') {
         failAt(here(), "preprocessor directives are not PTX; run the text through cpp first");
+    } else if (llvm::isPrint(first)) {
+        failAt(here(), "unexpected character '{}'", first);
     } else {
         failAt(here(), "unexpected byte 0x{:02x}; PTX is ASCII text", static_cast<unsigned char>(first));
     }

@@ -60,6 +60,11 @@ public:
     // "expected WHAT, found 'TOKEN'"
     [[noreturn]] void failExpecting(std::string_view what) const;
 
+    // Accounts for memory that the text only implies, so that a few lines cannot demand gigabytes.
+    void expand(uint64_t bytes);
+    // ... for the `count` names that `name<count>` stands for.
+    void expandRange(std::string_view name, uint64_t count);
+
 private:
     void advance();
     void skipSpace();
@@ -74,6 +79,7 @@ private:
     const char *cursor; // stops at the first NUL, which std::string guarantees
     const char *lineStart;
     uint32_t line = 1;
+    uint64_t expandedBytes = 0;
     Token token;
 };
 

@@ -179,7 +179,7 @@ private:
                     "a .func cannot share a module's .{} variable; pass it as a parameter", nameOf(variable.space)));
             if (!count)
                 return &enterVariable(std::move(variable));
-            for (Variable &member : expandRange(variable, *count))
+            for (Variable &member : expandRange(lexer, variable, *count))
                 enterVariable(std::move(member));
             return nullptr;
         };

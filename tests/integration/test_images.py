@@ -97,6 +97,7 @@ def test_unsupported_arrays_are_refused(cuda, options):
     ("body", "code"),
     [
         (f"tex.2d.v4.f32.f32 {RESULTS}, [%handle, {{%r0, %r1}}], 0f3F000000", NOT_SUPPORTED),
+        (f"tex.2d.v4.f32.f32 {RESULTS}, [%handle, %at, {{%r0, %r1}}]", NOT_SUPPORTED),
         (f"tex.2dms.v4.u32.s32 {RESULTS}, [%handle, {RESULTS}]", NOT_SUPPORTED),
         (f"tex.3d.v4.u32.s32 {RESULTS}, [%handle, {{%r0, %r1}}]", INVALID_PTX),
         (f"tex.cube.v4.u32.s32 {RESULTS}, [%handle, {RESULTS}]", INVALID_PTX),

@@ -128,6 +128,7 @@ TEST(Errors, CoverDeclarationsAndCalls) {
         {".func g(.param .b32 x) {}", "call g, (d);", "argument 1 of 'g' must be a register or .param variable of 4"},
         {".func g(); .func g(.param .b32 x) {}", "", "'g' does not match its declaration at a.ptx:4"},
         {"", "call d;", "a call needs a .func, or an integer register and then a prototype or targets"},
+        {"", "P: .callprototype _ (); .global .u64 x = P;", "the prototype 'P' has no address"},
         {".extern .func g();", "call g;", "'g' is used but never defined"},
         {".entry j .reqnctapercluster 2 {}", "", "'.reqnctapercluster' needs sm_90"},
     };
@@ -161,7 +162,9 @@ TEST(Limits, AreErrorsAndNotCrashes) {
         {"", "ld" + repeat(".b32", 100000) + " r, [d];", "'ld.b32.b32"},
         {"", ".reg .b32 x<4000000000>;", "a function declares at most 16777216 registers"},
         {"", ".local .b8 x[4000000000];", "at most 1073741824 bytes of .local and .param"},
-        {"", "T: .branchtargets L<4000000000>;", "at most 1048576 in a function"},
+        {"", "T: .branchtargets L<4000000000>;", "stand for more than 268435456 bytes"},
+        {".global .b8 " + repeat("x", 100000) + "<4096>;", "", "stand for more than 268435456 bytes"},
+        {".global .b8 x[2][1 << 29] = {{1}, {2}};", "", "stand for more than 268435456 bytes"},
         {".global .b32 x<4000000000>;", "", "declares at most 4096 variables"},
         {".global .b64 x[1 << 40][1 << 40];", "", "'x' is larger than"},
         {".global .b8 x[2][1 << 38] = {{1}, {2}};", "", "an initialiser covers at most"},
@@ -328,13 +331,17 @@ TEST(Lowering, BranchesOnAGuardOnlyForSideEffects) {
 }
 
 TEST(Lowering, FlushesSubnormalsForTheFirstTargets) {
-    const auto sum = [](const std::string &target, const std::string &add) {
-        return irOf(".version 2.3 .target " + target + R"( .entry k(.param .u64 a) {
-            .reg .f32 f; .reg .u64 d; ld.param.u64 d, [a]; ld.global.f32 f, [d];)" +
-                    add + " f, f, f; st.global.f32 [d], f; }");
+    const auto code = [](const std::string &start, const std::string &instruction) {
+        return irOf(".version " + start + R"( .entry k(.param .u64 a) {
+            .reg .f32 f; .reg .b64 d, e; ld.param.u64 d, [a]; ld.global.f32 f, [d]; mov.b64 e, d;)" +
+                    instruction + "; st.global.f32 [d], f; st.global.b64 [d+8], e; }");
     };
-    EXPECT_EQ(sum("sm_13", "add.f32"), sum("sm_20", "add.ftz.f32"));
-    EXPECT_NE(sum("sm_13", "add.f32"), sum("sm_20", "add.f32"));
+    const std::string oldest = "1.4 .target sm_13", old = "2.3 .target sm_13", modern = "2.3 .target sm_20";
+    EXPECT_EQ(code(old, "add.f32 f, f, f"), code(modern, "add.ftz.f32 f, f, f"));
+    EXPECT_NE(code(old, "add.f32 f, f, f"), code(modern, "add.f32 f, f, f"));
+    EXPECT_EQ(code(old, "set.eq.f32.u64 f, d, 0"), code(modern, "set.eq.f32.u64 f, d, 0"));
+    EXPECT_EQ(code(old, "cvt.f64.f32 e, f"), code(modern, "cvt.ftz.f64.f32 e, f"));
+    EXPECT_EQ(code(oldest, "cvt.f64.f32 e, f"), code(modern, "cvt.f64.f32 e, f"));
 }
 
 TEST(Lowering, SaysWhereAnAccessIs) {
