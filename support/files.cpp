@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -54,6 +55,13 @@ std::string Descriptor::read(uint64_t atMost, const Path &name) const {
 }
 
 void Descriptor::write(std::string_view bytes, const Path &name) const {
+    // Past `ulimit -f`, even in a memory file, the system would end the process with SIGXFSZ.
+    rlimit limit{};
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY &&
+        std::max<off_t>(lseek(number, 0, SEEK_CUR), 0) + bytes.size() > limit.rlim_cur) {
+        errno = EFBIG;
+        failSystemCall("write", name);
+    }
     while (!bytes.empty()) {
         const ssize_t count = TEMP_FAILURE_RETRY(::write(number, bytes.data(), bytes.size()));
         if (count < 0)
@@ -107,6 +115,8 @@ void makePrivateDirectory(const Path &path) {
         failSystemCall("create", path);
     if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)))
         fail(ErrorCode::InvalidValue, "{} is not a folder that only this user can change; delete it", path.native());
+    if ((status.st_mode & (S_IRWXG | S_IRWXO)) && chmod(path.c_str(), 0700) != 0)
+        failSystemCall("protect", path);
 }
 
 bool isPresent(const Path &path) {

@@ -11,9 +11,10 @@ namespace microcuda {
 
 std::optional<std::string> setting(std::string_view name) {
     const bool hasD4rSpelling = name == "PACK" || name == "NATIVE_DIR";
-    const char *value = std::getenv(fmt::format("MICROCUDA_{}", name).c_str());
+    // Settings name code to load and files to write, so a set-user-ID program has none.
+    const char *value = secure_getenv(fmt::format("MICROCUDA_{}", name).c_str());
     if ((!value || !*value) && hasD4rSpelling)
-        value = std::getenv(fmt::format("D4R_MICROCUDA_{}", name).c_str());
+        value = secure_getenv(fmt::format("D4R_MICROCUDA_{}", name).c_str());
     if (!value || !*value)
         return std::nullopt;
     return value;

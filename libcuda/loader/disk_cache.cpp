@@ -20,14 +20,15 @@ namespace {
 
 constexpr int compressionLevel = 1;
 constexpr uint64_t defaultMegabytes = 1024;
+constexpr uint64_t blockBytes = 4096;
 
 std::optional<Path> configuredDirectory() {
     std::error_code ignored;
     if (const auto chosen = setting("CACHE_DIR"))
         return *chosen == "off" ? std::nullopt : std::optional<Path>(std::filesystem::absolute(*chosen, ignored));
-    if (const char *base = std::getenv("XDG_CACHE_HOME"); base && *base == '/')
+    if (const char *base = secure_getenv("XDG_CACHE_HOME"); base && *base == '/')
         return Path(base) / "microcuda";
-    if (const char *home = std::getenv("HOME"); home && *home == '/')
+    if (const char *home = secure_getenv("HOME"); home && *home == '/')
         return Path(home) / ".cache/microcuda";
     return std::nullopt;
 }
@@ -48,12 +49,22 @@ const Path *openDirectory() try {
     return nullptr;
 }
 
+Path entryFor(std::string_view key) { return *directory() / (fingerprint(key) + ".co"); }
+
 std::string sealOf(const Path &entry, std::string_view object) {
     return digest(entry.filename().native() + digest(object));
 }
 
-// Deletes the entries that were used longest ago, until the rest fit.
-void trim(uint64_t budget) {
+uint64_t budget() {
+    static const uint64_t bytes = numericSetting("CACHE_MB", 1, 1 << 30).value_or(defaultMegabytes) << 20;
+    return bytes;
+}
+
+// Most entries are smaller than the block that they take.
+uint64_t spaceFor(uint64_t size) { return (size + blockBytes - 1) / blockBytes * blockBytes; }
+
+// Deletes the entries that were used longest ago, and drafts that killed writers left, until the rest fit in `room`.
+void trim(uint64_t room) {
     struct Entry {
         std::pair<time_t, long> used;
         uint64_t size;
@@ -62,22 +73,22 @@ void trim(uint64_t budget) {
     std::vector<Entry> entries;
     for (const Path &path : std::filesystem::directory_iterator(*directory()))
         if (struct stat status{}; lstat(path.c_str(), &status) == 0)
-            entries.push_back({{status.st_mtim.tv_sec, status.st_mtim.tv_nsec}, uint64_t(status.st_size), path});
+            entries.push_back({{status.st_mtim.tv_sec, status.st_mtim.tv_nsec}, spaceFor(status.st_size), path});
     std::ranges::sort(entries, std::greater(), &Entry::used);
     uint64_t total = 0;
     for (const Entry &entry : entries) {
         total += entry.size;
-        if (total > budget)
+        if (total > room)
             unlink(entry.path.c_str());
     }
 }
 
-// Listing the folder is slow, so writers draw lots for it: on average it happens once for each thirty-second of the
-// budget that is written. The entry's name serves as the random number.
+// Listing the folder is slow, so writers draw lots for it: on average it happens once for each 1/128 of the
+// budget that is written, which is sixteen times before the eighth that it leaves free is used up. The entry's name
+// serves as the random number.
 void trimNowAndThen(const Path &entry, uint64_t size) {
-    static const uint64_t budget = numericSetting("CACHE_MB", 1, 1 << 30).value_or(defaultMegabytes) << 20;
-    if (std::hash<std::string>()(entry.filename()) % (budget / 32) < size)
-        trim(budget - budget / 8);
+    if (std::hash<std::string>()(entry.filename()) % (budget() / 128) < spaceFor(size))
+        trim(budget() - budget() / 8);
 }
 
 } // namespace
@@ -90,15 +101,17 @@ const Path *directory() {
 std::optional<CodeObject> find(std::string_view key) {
     if (!directory())
         return std::nullopt;
-    const Path entry = *directory() / (fingerprint(key) + ".co");
-    if (!isPresent(entry))
+    const Path entry = entryFor(key);
+    const Descriptor file(open(entry.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW));
+    // The folder was ours when we first looked, but another user may since have put one in its place.
+    if (struct stat status{}; !file || fstat(file.number, &status) != 0 || status.st_uid != geteuid())
         return std::nullopt;
     try {
-        const std::string bytes = readFile(entry);
+        const std::string bytes = file.read(maxFileBytes, entry);
         const auto object = std::string_view(bytes).substr(std::min(digestLength, bytes.size()));
         if (!bytes.starts_with(sealOf(entry, object)))
             fail(ErrorCode::InvalidImage, "it does not match its hash");
-        utimensat(AT_FDCWD, entry.c_str(), nullptr, 0); // marks it as used
+        futimens(file.number, nullptr); // marks it as used
         return decodeCodeObject(object);
     } catch (const Error &problem) {
         log(LogLevel::Info, fmt::format("rebuilding {}: {}", entry.native(), problem.what()));
@@ -109,8 +122,10 @@ std::optional<CodeObject> find(std::string_view key) {
 void store(std::string_view key, const CodeObject &object) try {
     if (!directory())
         return;
-    const Path entry = *directory() / (fingerprint(key) + ".co");
+    const Path entry = entryFor(key);
     const std::string bytes = encodeCodeObject(object, compressionLevel);
+    if (bytes.size() > budget() / 2)
+        fail(ErrorCode::OutOfMemory, "{} bytes would crowd out the rest; raise MICROCUDA_CACHE_MB", bytes.size());
     replaceFile(entry, sealOf(entry, bytes) + bytes);
     trimNowAndThen(entry, bytes.size());
 } catch (const std::runtime_error &problem) {

@@ -1,11 +1,14 @@
 """Open mode: compiling on first launch, and the disk cache."""
 
+import resource
 import shutil
+import signal
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
-from harness import LIBRARY, PTX_HEADER, python
-from packing import INVALID_PTX, client, entry, filled, write_ptx
+from harness import BUILD, LIBRARY, PTX_HEADER, python, run
+from packing import INVALID_PTX, client, contents, entry, filled, write_ptx
 
 
 @pytest.fixture
@@ -83,6 +86,55 @@ def test_an_unusable_cache_only_costs_time(ptx):
     assert outcome.log == ""
 
 
+def host(cache, env=None, **options):
+    """A program that, unlike Python, does not ignore SIGXFSZ."""
+    env = {"MICROCUDA_CACHE_DIR": cache, **(env or {})}
+    return run(BUILD / "tests/host-scenarios", "kernel", env=env, check=False, **options)
+
+
+@pytest.fixture
+def faulty_disk(tmp_path_factory, tmp_path):
+    library = tmp_path_factory.mktemp("preload") / "faulty_disk.so"
+    run("clang-22", "-shared", "-fPIC", Path(__file__).parent / "programs/faulty_disk.c", "-o", library)
+    return {"LD_PRELOAD": library, "FAULTY_FOLDER": tmp_path.resolve()}
+
+
+def test_a_full_disk_only_costs_time(faulty_disk, tmp_path):
+    result = host(tmp_path, faulty_disk | {"MICROCUDA_LOG": "info"})
+    assert result.returncode == 0 and "cannot add to the cache" in result.stderr
+    assert contents(tmp_path) == {}
+
+
+@pytest.mark.parametrize("is_warm", [False, True])
+def test_a_limit_on_file_sizes_only_costs_time(tmp_path, is_warm):
+    if is_warm:
+        host(tmp_path)
+    result = host(tmp_path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)))
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_a_read_only_home_only_costs_time():
+    result = host("", {"XDG_CACHE_HOME": "", "HOME": "/proc"})  # which even root cannot write
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_a_writer_that_is_killed_leaves_no_entry(faulty_disk, tmp_path):
+    assert host(tmp_path, faulty_disk | {"FAULT_KILLS": 1}).returncode == -signal.SIGKILL
+    assert contents(tmp_path) and not entries(tmp_path)
+    for source in ("compiled add", "from the cache"):
+        result = host(tmp_path, {"MICROCUDA_LOG": "info"})
+        assert result.returncode == 0 and source in result.stderr
+
+
+def test_the_cache_is_private_whatever_the_umask(tmp_path):
+    host(tmp_path, umask=0)
+    folder = entries(tmp_path)[0].parent
+    assert folder.stat().st_mode & 0o777 == 0o700
+    folder.chmod(0o755)
+    host(tmp_path)
+    assert folder.stat().st_mode & 0o777 == 0o700
+
+
 def test_a_cache_that_others_can_write_is_not_trusted(ptx, tmp_path):
     client(ptx, cache_dir=tmp_path)
     entries(tmp_path)[0].parent.chmod(0o777)
@@ -96,9 +148,9 @@ def test_the_cache_keeps_to_its_size(tmp_path):
         import random
         from harness import PTX_HEADER, Driver
         cuda = Driver()
-        for seed in range(40):
-            data = ",".join(map(str, random.Random(seed).choices(range(2**52), k=10000)))
-            cuda.cuModuleUnload(cuda.load(PTX_HEADER + f".global .u64 table[10000] = {{{data}}};"))
+        for seed, count in enumerate([10000] * 40 + [200000]):  # the last would crowd out all the others
+            data = ",".join(map(str, random.Random(seed).choices(range(2**52), k=count)))
+            cuda.cuModuleUnload(cuda.load(PTX_HEADER + f".global .u64 table[] = {{{data}}};"))
     """
     python(source, env={"MICROCUDA_CACHE_DIR": tmp_path, "MICROCUDA_CACHE_MB": 1})
     assert 2**19 < sum(file.stat().st_size for file in entries(tmp_path)) <= 2**20
