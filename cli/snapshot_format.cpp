@@ -11,12 +11,19 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr int format = 1;
+constexpr int format = 1, maxNesting = 256;
 constexpr const char *formatKey = "microcuda_snapshot", *indexFile = "index.json", *launchFile = "launch.json";
 
 template <class Reader>
 auto readJson(const Path &path, const Reader &read) try {
-    return read(Json::parse(readFile(path)));
+    // The library copies and prints values by recursion.
+    const auto limitNesting = [&](int depth, Json::parse_event_t, const Json &) {
+        if (depth > maxNesting)
+            fail(ErrorCode::InvalidValue, "{} nests more than {} deep; take the snapshot again", path.native(),
+                 maxNesting);
+        return true;
+    };
+    return read(Json::parse(readFile(path), limitNesting));
 } catch (const Json::exception &problem) {
     fail(ErrorCode::InvalidValue, "{} is cut off or damaged; take the snapshot again ({})", path.native(),
          problem.what());

@@ -39,13 +39,24 @@ bool isConsistent(const CodeObject &object) {
     const auto fits = [&](const auto &item) {
         return item.offset <= object.module.dataBytes && item.size <= object.module.dataBytes - item.offset;
     };
-    return std::ranges::all_of(object.module.variables,
-                               [&](const VariableDescription &variable) {
-                                   return fits(variable) && variable.initialBytes.size() <= variable.size;
-                               }) &&
-           std::ranges::all_of(object.module.relocations, fits) &&
-           std::ranges::all_of(object.variants,
-                               [](const KernelVariant &variant) { return variant.blocks.shape[0] > 0; });
+    const auto isSoundVariable = [&](const VariableDescription &variable) {
+        return fits(variable) && variable.initialBytes.size() <= variable.size;
+    };
+    const auto isSoundRelocation = [&](const DataRelocation &relocation) {
+        return fits(relocation) && relocation.size <= sizeof(uint64_t) && relocation.shift < 64;
+    };
+    const auto isSoundKernel = [](const KernelDescription &kernel) {
+        return std::ranges::all_of(kernel.parameters, [&](const Parameter &parameter) {
+            return uint64_t{parameter.offset} + parameter.size <= kernel.parameterBytes;
+        });
+    };
+    const auto isSoundVariant = [](const KernelVariant &variant) {
+        return variant.blocks.shape[0] > 0 && variant.blocks.kind <= BlockClass::Kind::Line;
+    };
+    return std::ranges::all_of(object.module.variables, isSoundVariable) &&
+           std::ranges::all_of(object.module.relocations, isSoundRelocation) &&
+           std::ranges::all_of(object.module.kernels, isSoundKernel) &&
+           std::ranges::all_of(object.variants, isSoundVariant);
 }
 
 } // namespace

@@ -9,6 +9,9 @@
 namespace microcuda::elf {
 namespace {
 
+// Longer names are cut. None that we look for is.
+constexpr size_t longestName = 256;
+
 Elf64_Ehdr headerOf(std::string_view file) {
     const auto header = readAt<Elf64_Ehdr>(file);
     if (!file.starts_with(magic) || header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_ident[EI_DATA] != ELFDATA2LSB)
@@ -42,11 +45,18 @@ std::vector<Section> sectionsOf(std::string_view file) {
     const std::string_view names = slice(file, nameTable.sh_offset, nameTable.sh_size);
 
     std::vector<Section> sections;
+    uint64_t claimedBytes = 0;
     for (uint64_t index = 1; index < count; ++index) {
+        const Elf64_Shdr section = at(index);
         // A cubin's own section types include some whose size is not space in the file.
-        if (const Elf64_Shdr section = at(index); section.sh_type == SHT_PROGBITS)
-            sections.push_back({beforeNul(slice(names, section.sh_name, names.size() - section.sh_name)),
-                                slice(file, section.sh_offset, section.sh_size)});
+        if (section.sh_type != SHT_PROGBITS)
+            continue;
+        const std::string_view name = slice(names, section.sh_name, names.size() - section.sh_name);
+        sections.push_back({beforeNul(name.substr(0, longestName)), slice(file, section.sh_offset, section.sh_size)});
+        // Or a small file could have its readers go through the same bytes again and again.
+        claimedBytes += section.sh_size;
+        if (claimedBytes > 2 * file.size())
+            fail(ErrorCode::InvalidImage, "the ELF image is damaged: its sections overlap");
     }
     return sections;
 }

@@ -47,9 +47,10 @@ std::string Entry::contents() const {
 
 uint64_t lengthOf(std::string_view fatbin) {
     const auto header = readAt<Header>(fatbin);
-    if (!fatbin.starts_with(magic) || header.version != 1 || header.headerBytes < headerBytes ||
-        header.bodyBytes > maxImageBytes)
+    if (!fatbin.starts_with(magic) || header.version != 1 || header.headerBytes < headerBytes)
         fail(ErrorCode::InvalidImage, "the fatbin's header is damaged or of an unknown version");
+    if (header.bodyBytes > maxImageBytes)
+        fail(ErrorCode::InvalidImage, "the fatbin is damaged, or past the limit of {} bytes", maxImageBytes);
     return header.headerBytes + header.bodyBytes;
 }
 
@@ -60,18 +61,19 @@ std::vector<Entry> entriesOf(std::string_view fatbin) {
         const auto header = readAt<EntryHeader>(rest);
         if (header.headerBytes < sizeof header)
             fail(ErrorCode::InvalidImage, "an entry of the fatbin is damaged");
-        const auto text = [&](Range range) { return beforeNul(slice(rest, range.offset, range.size)); };
         const std::string_view padded = slice(rest, header.headerBytes, header.paddedBytes);
+        const std::string_view whole = rest.substr(0, header.headerBytes + padded.size());
+        const auto text = [&](Range range) { return beforeNul(slice(whole, range.offset, range.size)); };
         entries.push_back({
             .kind = header.kind,
             .architecture = header.architecture,
             .flags = header.flags,
-            .expandedBytes = header.expandedBytes,
+            .expandedBytes = header.flags & (lz4Flag | zstdFlag) ? header.expandedBytes : padded.size(),
             .sourceName = text(header.sourceName),
-            .options = header.optionsRange ? text(readAt<Range>(rest, header.optionsRange)) : "",
+            .options = header.optionsRange ? text(readAt<Range>(whole, header.optionsRange)) : "",
             .stored = header.compressedBytes ? slice(padded, 0, header.compressedBytes) : padded,
         });
-        rest.remove_prefix(header.headerBytes + header.paddedBytes);
+        rest.remove_prefix(whole.size());
     }
     return entries;
 }

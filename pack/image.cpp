@@ -8,6 +8,7 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <climits>
 #include <tuple>
 
 namespace microcuda {
@@ -41,6 +42,14 @@ std::string_view unwrap(const FatbinWrapper &wrapper, std::string &storage) {
     return storage.empty() ? fatbinAt(wrapper.fatbin) : storage;
 }
 
+// A braced list would copy the text, which may be hundreds of megabytes.
+std::vector<PtxSource> onlySource(std::string_view name, std::string text) {
+    text.resize(beforeNul(text).size());
+    std::vector<PtxSource> sources;
+    sources.push_back({std::string(name), std::move(text)});
+    return sources;
+}
+
 // With line information a cubin keeps its PTX, with a NUL for each newline.
 std::vector<PtxSource> ptxInCubin(std::string_view cubin, std::string_view name) {
     std::vector<PtxSource> sources;
@@ -66,31 +75,47 @@ std::vector<fatbin::Entry> candidatesIn(std::string_view image) {
     return entries;
 }
 
-std::vector<PtxSource> ptxInFatbin(std::string_view image, std::string_view name) {
+// The limit on what is decompressed holds for an image as a whole, however many entries and inputs it has.
+class Expander {
+public:
+    std::string contentsOf(const fatbin::Entry &entry) {
+        if (entry.expandedBytes >= room)
+            fail(ErrorCode::InvalidImage, "the image is damaged, or expands past the limit of {} bytes", maxImageBytes);
+        room -= entry.expandedBytes;
+        return entry.contents();
+    }
+
+private:
+    uint64_t room = maxImageBytes;
+};
+
+std::vector<PtxSource> ptxInFatbin(std::string_view image, std::string_view name, Expander &expander) {
     for (const fatbin::Entry &entry : candidatesIn(image)) {
         const std::string label =
-            entry.sourceName.empty() ? std::string(name) : fmt::format("{}.ptx", entry.sourceName);
-        const std::string contents = entry.contents();
-        std::vector<PtxSource> sources = entry.kind == fatbin::Entry::Kind::Ptx
-                                             ? std::vector<PtxSource>{{label, std::string(beforeNul(contents))}}
-                                             : ptxInCubin(contents, label);
+            entry.sourceName.empty() ? std::string(name) : fmt::format("{}.ptx", entry.sourceName.substr(0, PATH_MAX));
+        std::string contents = expander.contentsOf(entry);
+        std::vector<PtxSource> sources = entry.kind == fatbin::Entry::Kind::Ptx ? onlySource(label, std::move(contents))
+                                                                                : ptxInCubin(contents, label);
+        const bool fuses = !entry.options.contains("fmad false") && !entry.options.contains("fmad=false");
         for (PtxSource &source : sources)
-            source.fuseMultiplyAdd = !entry.options.contains("fmad false") && !entry.options.contains("fmad=false");
+            source.fuseMultiplyAdd = fuses;
         if (!sources.empty())
             return sources;
     }
     return {};
 }
 
-std::vector<PtxSource> ptxInInput(std::string_view image, std::string_view name) {
+std::vector<PtxSource> ptxInInput(std::string_view image, std::string_view name, Expander &expander) {
     switch (kindOf(image)) {
     case ImageKind::Text:
+        if (image.starts_with("\xFF\xFE") || image.starts_with("\xFE\xFF"))
+            fail(ErrorCode::InvalidImage, "{} is UTF-16 text; save it as UTF-8", name);
         // Text with any of these is PTX, whose faults the parser can name.
         if (!image.contains(".version") && !image.contains(".target") && !image.contains(".entry"))
             break;
-        return {{std::string(name), std::string(image)}};
+        return onlySource(name, std::string(image));
     case ImageKind::Fatbin:
-        if (auto sources = ptxInFatbin(image, name); !sources.empty())
+        if (auto sources = ptxInFatbin(image, name, expander); !sources.empty())
             return sources;
         fail(ErrorCode::NoBinaryForGpu,
              "{} is a fatbin with no PTX for compute capability 8.9 or lower; build it with "
@@ -135,7 +160,10 @@ std::string_view imageAt(const void *pointer, std::string &storage) {
         return fatbinAt(start);
     if (magic == elf::magic)
         return {start, elf::lengthOf({start, elf::headerBytes})};
-    return start;
+    const std::string_view text(start, strnlen(start, maxImageBytes + 1));
+    if (text.size() > maxImageBytes)
+        fail(ErrorCode::InvalidImage, "the image is past the limit of {} bytes; split the module", maxImageBytes);
+    return text;
 }
 
 std::string_view imageIn(std::string_view bytes) {
@@ -188,17 +216,19 @@ std::string makeRelocatableProgram(std::vector<std::string_view> fatbins) {
 bool carriesPtx(std::string_view image) {
     if (kindOf(image) == ImageKind::Cubin)
         return !ptxInCubin(image, "").empty();
-    return std::ranges::any_of(candidatesIn(image), [](const fatbin::Entry &entry) {
-        return entry.kind == fatbin::Entry::Kind::Ptx || !ptxInCubin(entry.contents(), "").empty();
+    Expander expander;
+    return std::ranges::any_of(candidatesIn(image), [&](const fatbin::Entry &entry) {
+        return entry.kind == fatbin::Entry::Kind::Ptx || !ptxInCubin(expander.contentsOf(entry), "").empty();
     });
 }
 
 std::vector<PtxSource> extractPtx(std::string_view image, std::string_view name) {
     const std::vector<std::string_view> inputs = linkInputsOf(image);
     std::vector<PtxSource> sources;
+    Expander expander;
     for (size_t index = 0; index < inputs.size(); ++index) {
         const std::string label = inputs.size() == 1 ? std::string(name) : fmt::format("{}[{}]", name, index);
-        std::ranges::move(ptxInInput(inputs[index], label), std::back_inserter(sources));
+        std::ranges::move(ptxInInput(inputs[index], label, expander), std::back_inserter(sources));
     }
     return sources;
 }

@@ -118,6 +118,16 @@ Result readLines(std::string_view text, void (*read)(std::string_view, Line &, R
     return result;
 }
 
+// People write profiles, so there any run of blanks separates two fields.
+std::string withSingleSpaces(std::string_view text) {
+    std::string plain = withPlainLineEnds(text), result;
+    std::ranges::replace(plain, '\t', ' ');
+    for (const char c : plain)
+        if (c != ' ' || !(result.empty() || result.back() == ' ' || result.back() == '\n'))
+            result += c;
+    return result;
+}
+
 std::string checksumLine(std::string_view body) { return fmt::format("checksum {}\n", digest(body)); }
 
 void refuseIfNewer(std::string_view what, uint64_t version, uint64_t known) {
@@ -187,6 +197,6 @@ Manifest parseManifest(std::string_view text) {
     return manifest;
 }
 
-Profile parseProfile(std::string_view text) { return readLines(withPlainLineEnds(text), readProfileLine); }
+Profile parseProfile(std::string_view text) { return readLines(withSingleSpaces(text), readProfileLine); }
 
 } // namespace microcuda

@@ -51,8 +51,7 @@ bool isRecording(const Path &directory) { return isPresent(directory / markerNam
 std::vector<RecordedImage> readRecording(const Path &directory) {
     if (withPlainLineEnds(readFile(directory / markerName)) != marker)
         fail(ErrorCode::InvalidImage,
-             "the recording {} is damaged or has a newer format; upgrade MicroCUDA or record "
-             "again",
+             "the recording {} is damaged or has a newer format; upgrade MicroCUDA or record again",
              directory.native());
 
     std::map<std::string, RecordedImage> images;

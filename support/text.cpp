@@ -39,9 +39,13 @@ std::string printable(std::string_view text) {
 
 std::string withPlainLineEnds(std::string_view text) {
     constexpr std::string_view byteOrderMark = "\xEF\xBB\xBF";
-    std::string result(text.substr(text.starts_with(byteOrderMark) ? byteOrderMark.size() : 0));
-    std::erase(result, '\r');
-    return result;
+    text.remove_prefix(text.starts_with(byteOrderMark) ? byteOrderMark.size() : 0);
+    std::string result;
+    for (size_t end; (end = text.find('\r')) != text.npos;) {
+        result.append(text.substr(0, end)).push_back('\n');
+        text.remove_prefix(end + (text.substr(end).starts_with("\r\n") ? 2 : 1));
+    }
+    return result.append(text);
 }
 
 } // namespace microcuda

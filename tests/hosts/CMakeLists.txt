@@ -6,6 +6,7 @@ function(microcuda_test_host name source driver)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
 endfunction()
 
+microcuda_test_host(host-endurance endurance.cpp microcuda-driver)
 microcuda_test_host(host-scenarios scenarios.cpp microcuda-driver)
 microcuda_test_host(host-stress stress.cpp microcuda-driver)
 microcuda_test_host(host-stress-tsan stress.cpp microcuda-driver-tsan EXCLUDE_FROM_ALL)

@@ -29,7 +29,7 @@ inline void enterPrimaryContext() {
 }
 
 struct Kernels {
-    Kernels() { ok(cuModuleLoad(&module, KERNELS)); }
+    explicit Kernels(const char *file = KERNELS) { ok(cuModuleLoad(&module, file)); }
 
     void launch(const char *name, CUdeviceptr out, unsigned value, CUstream stream = nullptr, unsigned blocks = 1,
                 unsigned threads = 1) const {

@@ -153,6 +153,12 @@ def test_a_truncated_file_is_an_error(take, name):
     assert "cut off" in compare(whole, cut, status=2)["error"]
 
 
+def test_deep_json_is_an_error(take):
+    folder = take("count")
+    (folder / "index.json").write_text('{"microcuda_snapshot":' + "[" * 10**6 + "]" * 10**6 + "}")
+    assert "nests more than 256 deep" in compare(folder, folder, status=2)["error"]
+
+
 def test_only_a_snapshot_is_replaced(take, program, tmp_path):
     folder = take("count", 3)
     microcuda("snapshot", "--kernel", "ramp", "-o", folder, "--", program, "count", 1)
