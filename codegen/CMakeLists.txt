@@ -36,5 +36,6 @@ add_library(microcuda-codegen STATIC
   wide/run_blocks.cpp
   wide/slots.cpp
   wide/step_warp.cpp
+  wide/streaming.cpp
 )
 target_link_libraries(microcuda-codegen PUBLIC microcuda-ptx-frontend PRIVATE microcuda-llvm microcuda-support)

@@ -9,6 +9,27 @@
 
 namespace microcuda::codegen {
 
+namespace {
+
+Value *readSize(IRBuilderBase &builder, size_t field, unsigned axis) {
+    Value *launch = builder.GetInsertBlock()->getParent()->getArg(LaunchArgument);
+    return loadField(builder, builder.getInt32Ty(), launch, field + axis * sizeof(uint32_t));
+}
+
+} // namespace
+
+Value *readGridSize(IRBuilderBase &builder, unsigned axis) { return readSize(builder, offsetof(McLaunch, grid), axis); }
+
+Value *readBlockSize(IRBuilderBase &builder, const BlockClass &blocks, unsigned axis) {
+    if (blocks.kind == BlockClass::Kind::Exact)
+        return builder.getInt32(blocks.shape[axis]);
+    if (blocks.kind == BlockClass::Kind::Line && axis != 0)
+        return builder.getInt32(1);
+    // The mask changes no value. It shows the shape analysis which bits are zero.
+    const uint32_t multiple = blocks.kind == BlockClass::Kind::Rows && axis == 0 ? blocks.shape[0] : 1;
+    return builder.CreateAnd(readSize(builder, offsetof(McLaunch, block), axis), (2 * maxBlockThreads - 1) & -multiple);
+}
+
 CallInst *callService(IRBuilderBase &builder, size_t service, Type *result, ArrayRef<Value *> operands) {
     Function &function = *builder.GetInsertBlock()->getParent();
     SmallVector<Value *> arguments = {function.getArg(FrameArgument)};

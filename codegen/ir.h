@@ -1,6 +1,7 @@
 // Small conveniences over LLVM's IR that several stages share.
 #pragma once
 
+#include "pack/description.h"
 #include "ptx-frontend/thread_ir.h"
 
 #include <llvm/IR/IRBuilder.h>
@@ -46,6 +47,10 @@ inline LoadInst *loadField(IRBuilderBase &builder, Type *type, Value *structure,
     load->setMetadata(LLVMContext::MD_invariant_load, MDNode::get(builder.getContext(), {}));
     return load;
 }
+
+// These too are for a function whose first argument is the launch. What the class fixes is a constant.
+Value *readGridSize(IRBuilderBase &builder, unsigned axis);
+Value *readBlockSize(IRBuilderBase &builder, const BlockClass &blocks, unsigned axis);
 
 // Calls the member of McServices at offset `service`, from a function whose first arguments are the launch and the
 // frame. The frame goes before `operands`.

@@ -78,20 +78,8 @@ private:
         return loadField(builder, type, function.getArg(LaunchArgument), offset);
     }
 
-    Value *gridSize(unsigned axis) {
-        return fromLaunch(builder.getInt32Ty(), offsetof(McLaunch, grid) + axis * sizeof(uint32_t));
-    }
-
-    Value *blockSize(unsigned axis) {
-        if (blocks.kind == BlockClass::Kind::Exact)
-            return builder.getInt32(blocks.shape[axis]);
-        if (blocks.kind == BlockClass::Kind::Line && axis != 0)
-            return builder.getInt32(1);
-        // The mask changes no value. It shows the shape analysis which bits are zero.
-        const uint32_t multiple = blocks.kind == BlockClass::Kind::Rows && axis == 0 ? blocks.shape[0] : 1;
-        Value *size = fromLaunch(builder.getInt32Ty(), offsetof(McLaunch, block) + axis * sizeof(uint32_t));
-        return builder.CreateAnd(size, (2 * maxBlockThreads - 1) & -multiple);
-    }
+    Value *gridSize(unsigned axis) { return readGridSize(builder, axis); }
+    Value *blockSize(unsigned axis) { return readBlockSize(builder, blocks, axis); }
 
     Value *threadId(unsigned axis) {
         Value *index = function.getArg(ThreadArgument);

@@ -39,12 +39,6 @@ EntryPoint::EntryPoint(Kernel &kernel, const ShapeAnalysis &analysis, FunctionTy
     kernel.variant.stateBytesPerWarp = slots.bytes() * (McWarpSize / lanes.count);
 }
 
-Value *EntryPoint::blockSize(unsigned axis) {
-    if (kernel.variant.blocks.kind == BlockClass::Kind::Exact)
-        return lanes.getInt32(kernel.variant.blocks.shape[axis]);
-    return launchField(lanes.getInt32Ty(), offsetof(McLaunch, block) + axis * sizeof(uint32_t));
-}
-
 Value *EntryPoint::blockThreads() {
     Value *threads = blockSize(0);
     for (const unsigned axis : {1, 2})
@@ -55,8 +49,7 @@ Value *EntryPoint::blockThreads() {
 std::array<Value *, 3> EntryPoint::blockCoordinates(Value *block) {
     std::array<Value *, 3> coordinates = {};
     for (const unsigned axis : {0, 1}) {
-        Value *size = launchField(lanes.getInt32Ty(), offsetof(McLaunch, grid) + axis * sizeof(uint32_t));
-        size = lanes.CreateZExt(size, block->getType());
+        Value *size = lanes.CreateZExt(gridSize(axis), block->getType());
         coordinates[axis] = lanes.CreateTrunc(lanes.CreateURem(block, size), lanes.getInt32Ty());
         block = lanes.CreateUDiv(block, size);
     }

@@ -17,7 +17,8 @@ protected:
     Value *launchField(Type *type, size_t offset) {
         return loadField(lanes, type, function.getArg(LaunchArgument), offset);
     }
-    Value *blockSize(unsigned axis);
+    Value *blockSize(unsigned axis) { return readBlockSize(lanes, kernel.variant.blocks, axis); }
+    Value *gridSize(unsigned axis) { return readGridSize(lanes, axis); }
     Value *blockThreads();
     std::array<Value *, 3> blockCoordinates(Value *block);
 

@@ -83,6 +83,7 @@ public:
     const unsigned count;
     const CpuTarget target;
     bool savesCode = false; // the kernel is so long that extra fast paths cost more than they gain
+    Value *bypassesCaches = nullptr; // an i1, or null for never; see streaming.h
 
 private:
     void loopOverLanes(Value *mask, ArrayRef<Wide> operands, unsigned unrolled, LaneBody body);

@@ -10,6 +10,7 @@
 #include "codegen/wide/memory.h"
 
 #include "codegen/wide/records.h"
+#include "codegen/wide/streaming.h"
 
 #include <llvm/ADT/SetVector.h>
 #include <llvm/ADT/SmallVectorExtras.h>
@@ -92,12 +93,15 @@ public:
             return byLane();
         // AVX2 has a masked store too, but on AMD's processors it is no faster than the loop.
         const bool isMasked = areInOrder() && (lanes.hasMaskRegisters() || idleLanesAreHarmless());
-        const auto byPiece = [&]() -> Value * {
+        const auto byPiece = [&](bool masked) -> Value * {
             for (const Piece &piece : pieces)
-                storePiece(piece, records, isMasked);
+                storePiece(piece, records, masked);
             return nullptr;
         };
-        return lanes.ifLikely(isRegular(!isMasked), byPiece, byLane);
+        const auto inGeneral = [&] { return lanes.ifLikely(isRegular(!isMasked), [&] { return byPiece(isMasked); }, byLane); };
+        if (isMasked && lanes.bypassesCaches && !address.window) // which no masked store does
+            return lanes.ifLikely(isRegular(true), [&] { return byPiece(false); }, inGeneral);
+        return inGeneral();
     }
 
 private:
@@ -205,7 +209,10 @@ private:
             Value *old = lanes.loadForBlending(span->getType(), pointer, alignment);
             span = lanes.CreateSelect(flagsOf(piece), span, old);
         }
-        lanes.CreateAlignedStore(span, pointer, alignment);
+        if (address.window)
+            lanes.CreateAlignedStore(span, pointer, alignment);
+        else
+            storeOutput(lanes, span, pointer, alignment);
     }
 
     // Where it can, as a scalar base and 32-bit indices, which gather twice as many lanes at once.

@@ -3,6 +3,7 @@
 // A block runs in phases. In each, every gang goes on from where it stopped until it reaches a barrier or exits; so
 // when a phase is over, the barrier is complete. A kernel without barriers has one phase and keeps no state.
 #include "codegen/wide/entry_points.h"
+#include "codegen/wide/streaming.h"
 
 namespace microcuda::codegen {
 namespace {
@@ -16,7 +17,11 @@ public:
 
     void emit() override {
         threads = blockThreads();
-        Value *gridWidth = launchField(lanes.getInt32Ty(), offsetof(McLaunch, grid));
+        Value *gridWidth = gridSize(0);
+        Value *gridThreads = lanes.CreateZExt(threads, lanes.getInt64Ty());
+        for (const unsigned axis : {0, 1, 2})
+            gridThreads = lanes.CreateMul(gridThreads, lanes.CreateZExt(gridSize(axis), lanes.getInt64Ty()));
+        decideOnBypass(lanes, analysis.flow.function, gridThreads);
         Value *end = function.getArg(3);
         AllocaInst *next = createVariable(function, lanes.getInt64Ty());
         lanes.CreateStore(function.getArg(2), next);
@@ -37,6 +42,7 @@ public:
         lanes.CreateStore(following, next);
         lanes.CreateCondBr(lanes.CreateICmpULT(following, end), run, done);
         lanes.SetInsertPoint(done);
+        finishBypass(lanes);
         lanes.CreateRetVoid();
     }
 
