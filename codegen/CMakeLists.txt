@@ -24,6 +24,7 @@ add_library(microcuda-codegen STATIC
   wide/checks.cpp
   wide/collectives.cpp
   wide/deferred_atomics.cpp
+  wide/division.cpp
   wide/entry_points.cpp
   wide/hoisting.cpp
   wide/instructions.cpp

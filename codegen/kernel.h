@@ -21,8 +21,9 @@ struct Kernel {
     llvm::Function *function; // what one thread does, until widening replaces it with the entry point
     CpuTarget target;
     llvm::TargetMachine &machine;
-    KernelVariant variant;          // the stages fill in what they decide
-    unsigned gangSize = McWarpSize; // how many lanes run together
+    KernelVariant variant;                  // the stages fill in what they decide
+    unsigned gangSize = McWarpSize;         // how many lanes run together
+    bool hasGenericWindowAddresses = false; // of shared or local memory
 };
 
 // The parameters that bindContext gives the per-thread function.

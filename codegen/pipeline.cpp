@@ -57,7 +57,6 @@ constexpr Stage stages[] = {
     {"prefetch-next-block", prefetchNextBlock},
     {"normalise", normalise},
     {"close-loops", closeLoops},
-    {"find-deferrable-atomics", findDeferrableAtomics},
     {"widen", widen},
     {"tidy", tidy},
     {"defer-atomics", deferAtomics},

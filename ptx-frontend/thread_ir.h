@@ -36,8 +36,6 @@ constexpr const char *threadDataLayout = "e-p3:32:32-p5:32:32-i64:64-i128:128-n8
 constexpr const char *kernelFunctionName = "kernel";
 // Accesses and calls carry !{!"FILE", i32 LINE} under this name: the last .loc, or else their place in the PTX.
 constexpr const char *locationMetadata = "mc.location";
-// An empty node under this name marks a load that need not see what the kernel has written: ld.global.nc.
-constexpr const char *nonCoherentMetadata = "mc.noncoherent";
 
 // `members` is a PTX member mask. A primitive that takes one waits for the lanes that it names, unless they have
 // exited; the lanes that take part are the others.

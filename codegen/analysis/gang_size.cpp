@@ -2,20 +2,21 @@
 // latencies overlap. Two kinds of kernel do better in parts of a warp, provided that they cannot tell the difference.
 //
 //  - One with more live values than the CPU has registers for, which would spend its time on spills.
-//  - One whose work is loops in which each lane has its own trip count and mostly gathers. A CPU gathers no faster
-//    than it loads one element at a time, and does so for idle lanes too. Such a kernel runs thread by thread.
+//  - One whose work is loops that mostly gather, scatter or divide, which a CPU does for one element at a time, and
+//    for idle lanes too. Such a kernel may be best run thread by thread: each then walks through consecutive memory.
 #include "codegen/analysis/gang_size.h"
 
 #include "codegen/analysis/meetings.h"
 #include "codegen/kernel.h"
 
 #include <cmath>
+#include <map>
 
 namespace microcuda::codegen {
 namespace {
 
 constexpr double tripsPerLoop = 8;
-constexpr unsigned gatherCost = 3; // in other operations on the same lanes
+constexpr unsigned byLaneCost = 3; // of a gather, a scatter or a division, in other operations on the same lanes
 
 // Measured on AVX2. Some spills are cheap, since most instructions take an operand from memory.
 constexpr double overcommitment = 2;
@@ -37,33 +38,47 @@ double frequencyOf(const BasicBlock *block, const ShapeAnalysis &analysis) {
     return std::pow(tripsPerLoop, analysis.flow.loops.getLoopDepth(block));
 }
 
-bool mostlyGathers(const Loop &loop, const ShapeAnalysis &analysis) {
-    unsigned gathers = 0, others = 0;
+// The most lanes that suit a loop, judging by how much of it is done one lane at a time anyway.
+unsigned mostLanesFor(const Loop &loop, const ShapeAnalysis &analysis) {
+    const bool isDivergent = analysis.isDivergent(&loop);
+    unsigned byLane = 0, others = 0;
+    bool scatters = false;
     for (BasicBlock *block : loop.blocks()) {
         for (Instruction &instruction : *block) {
             const Use *address = addressOperand(instruction);
             const Shape shape = analysis.likelyShapeOf(address ? address->get() : &instruction);
-            if (accesses(instruction, ptx::GenericSpace) && (shape.isVarying() || shape.index))
-                ++gathers;
-            else if (address || (shape.isVarying() && !instruction.getType()->isVoidTy()))
-                ++others;
+            if (accesses(instruction, ptx::GenericSpace) && (shape.isVarying() || shape.index)) {
+                ++byLane;
+                scatters |= isa<StoreInst>(instruction);
+            } else if (address || (shape.isVarying() && !instruction.getType()->isVoidTy())) {
+                const bool divides = instruction.isIntDivRem() && !isa<Constant>(instruction.getOperand(1));
+                ++(divides && isDivergent ? byLane : others);
+            }
         }
     }
-    return gathers > 0 && gathers * gatherCost >= others;
+    if (byLane == 0 || byLane * byLaneCost < others)
+        return McWarpSize;
+    // Lanes that each walk a row, a power of two apart, would otherwise outnumber the ways of the caches.
+    return scatters || isDivergent ? 1 : McWarpSize / 2;
 }
 
-bool isBetterSerial(const ShapeAnalysis &analysis) {
-    double serial = 0;
-    const auto addUp = [&](ArrayRef<BasicBlock *> blocks) {
+// The least number of lanes that suits over half of the kernel's work.
+unsigned mostLanesForLoops(const ShapeAnalysis &analysis) {
+    const auto workOf = [&](ArrayRef<BasicBlock *> blocks) {
         double work = 0;
         for (const BasicBlock *block : blocks)
             work += frequencyOf(block, analysis) * block->size();
         return work;
     };
+    std::map<unsigned, double> workByLanes;
     for (const Loop *loop : analysis.flow.loops.getLoopsInPreorder())
-        if (loop->isInnermost() && analysis.isDivergent(loop) && mostlyGathers(*loop, analysis))
-            serial += addUp(loop->getBlocks());
-    return 2 * serial > addUp(analysis.flow.blocks());
+        if (loop->isInnermost())
+            workByLanes[mostLanesFor(*loop, analysis)] += workOf(loop->getBlocks());
+    double wanting = workOf(analysis.flow.blocks()) / 2;
+    for (const auto &[lanes, work] : workByLanes)
+        if ((wanting -= work) < 0)
+            return lanes;
+    return McWarpSize;
 }
 
 unsigned bytesPerLane(Value *value, const ShapeAnalysis &analysis) {
@@ -121,16 +136,13 @@ unsigned chooseGangSize(const ShapeAnalysis &warps, CpuTarget target) {
     if (warps.regions.needScheduler() || any_of(instructions(warps.flow.function), seesItsWarp) ||
         mayRelyOnLockstep(warps))
         return McWarpSize;
-    if (isBetterSerial(warps))
-        return 1;
-
     const Demand demand = demandOf(warps);
     const auto [registers, registerBytes] = vectorRegistersOf(target);
     const auto fits = [&](unsigned lanes) {
         return demand.live * lanes <= overcommitment * registers * registerBytes &&
                demand.result * lanes <= vectorsPerValue * registerBytes;
     };
-    unsigned lanes = McWarpSize;
+    unsigned lanes = mostLanesForLoops(warps);
     while (lanes > Shape::smallestGroup && !fits(lanes))
         lanes /= 2;
     return lanes;

@@ -9,12 +9,8 @@ namespace {
 
 Value *update(Lanes &lanes, AtomicRMWInst &atomic, const Address &address, Value *number, Value *operand) {
     Value *pointer = address.pointer(lanes, number);
-    if (!address.window) {
-        Instruction *copy = lanes.Insert(atomic.clone());
-        copy->setOperand(0, pointer);
-        copy->setOperand(1, operand);
-        return copy;
-    }
+    if (!address.window)
+        return lanes.CreateAtomicRMW(atomic.getOperation(), pointer, operand, atomic.getAlign(), atomic.getOrdering());
     Value *old = lanes.CreateLoad(operand->getType(), pointer);
     lanes.CreateStore(buildAtomicRMWValue(atomic.getOperation(), lanes, old, operand), pointer);
     return old;

@@ -127,6 +127,8 @@ void widen(Kernel &kernel) {
         const ShapeAnalysis &analysis = parts && !parts->regions.needScheduler() ? *parts : warps;
         const bool isScheduled = analysis.regions.needScheduler();
         kernel.gangSize = analysis.lanes;
+        kernel.hasGenericWindowAddresses =
+            !flow.function.getArg(SharedArgument)->use_empty() || !flow.function.getArg(LocalArgument)->use_empty();
         kernel.variant.entry = isScheduled ? KernelVariant::Entry::StepWarp : KernelVariant::Entry::RunBlocks;
         const std::unique_ptr<EntryPoint> code = (isScheduled ? createStepWarp : createRunBlocks)(kernel, analysis);
         code->emit();

@@ -82,7 +82,7 @@ public:
     Function &function;
     const unsigned count;
     const CpuTarget target;
-    bool savesCode = false; // the kernel is so long that extra fast paths cost more than they gain
+    bool savesCode = false;          // the kernel is so long that extra fast paths cost more than they gain
     Value *bypassesCaches = nullptr; // an i1, or null for never; see streaming.h
 
 private:

@@ -98,7 +98,9 @@ public:
                 storePiece(piece, records, masked);
             return nullptr;
         };
-        const auto inGeneral = [&] { return lanes.ifLikely(isRegular(!isMasked), [&] { return byPiece(isMasked); }, byLane); };
+        const auto inGeneral = [&] {
+            return lanes.ifLikely(isRegular(!isMasked), [&] { return byPiece(isMasked); }, byLane);
+        };
         if (isMasked && lanes.bypassesCaches && !address.window) // which no masked store does
             return lanes.ifLikely(isRegular(true), [&] { return byPiece(false); }, inGeneral);
         return inGeneral();

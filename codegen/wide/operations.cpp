@@ -2,6 +2,7 @@
 // lane of a group, whose value is the base for the others.
 #include "codegen/wide/operations.h"
 
+#include "codegen/wide/division.h"
 #include "codegen/wide/records.h"
 
 #include <llvm/ADT/SmallVectorExtras.h>
@@ -123,11 +124,9 @@ private:
         if (Value *bits = onMasks())
             return lanes.fromMask(bits);
         const auto *call = dyn_cast<IntrinsicInst>(&instruction);
-        const bool dividesByVariable = Instruction::isIntDivRem(opcode) && !isa<Constant>(instruction.getOperand(1));
-        const bool hasNoVectorForm =
-            (dividesByVariable && type->getIntegerBitWidth() > 32) ||
-            (call && !isTriviallyVectorizable(call->getIntrinsicID()) && !isa<WithOverflowInst>(call));
-        if (hasNoVectorForm)
+        if (Instruction::isIntDivRem(opcode) && !isa<Constant>(instruction.getOperand(1)))
+            return lanes.varying(divide(lanes, opcode, operands[0], operands[1], mask));
+        if (call && !isTriviallyVectorizable(call->getIntrinsicID()) && !isa<WithOverflowInst>(call))
             return lanes.varying(lanes.mapLanes(
                 mask, operands, type, [&](Value *, ArrayRef<Value *> values) { return apply(values, type); }));
 
@@ -137,23 +136,7 @@ private:
                                           : opcode == Instruction::Select && index == 0 && operand.shape.isUniform();
             values.push_back(staysScalar ? operand.parts[0] : lanes.vectorOf(operand));
         }
-        return lanes.varying(dividesByVariable ? divide(values[0], values[1]) : apply(values, lanes.vectorType(type)));
-    }
-
-    // No vector unit divides integers. A double holds their quotient closely enough to be cut to the right one.
-    Value *divide(Value *dividend, Value *divisor) {
-        Type *real = lanes.vectorType(lanes.getDoubleTy());
-        const auto toReal = [&](Value *value) {
-            return isSignedDivision() ? lanes.CreateSIToFP(value, real) : lanes.CreateUIToFP(value, real);
-        };
-        Value *numerator = toReal(dividend);
-        Value *ratio = lanes.CreateFDiv(numerator, toReal(divisor));
-        Type *integer = dividend->getType();
-        Value *quotient = lanes.CreateFreeze(isSignedDivision() ? lanes.CreateFPToSI(ratio, integer)
-                                                                : lanes.CreateFPToUI(ratio, integer));
-        if (opcode == Instruction::SDiv || opcode == Instruction::UDiv)
-            return quotient;
-        return lanes.CreateSub(dividend, lanes.CreateMul(quotient, divisor));
+        return lanes.varying(apply(values, lanes.vectorType(type)));
     }
 
     // The mask of a condition, where scalar arithmetic gives it more cheaply than vectors do.

@@ -69,12 +69,12 @@ public:
 
 private:
     // The blocks of an image kernel each cover a few short pieces of rows. Going along whole rows instead lets the
-    // CPU's prefetcher follow. A kernel that gathers is more likely to reuse what its own block has loaded.
+    // CPU's prefetcher follow. A kernel that gathers or scatters is more likely to reuse its own block's lines.
     bool walksRows() const {
         const auto gathers = [&](Instruction &instruction) {
-            if (!isa<LoadInst>(instruction) || !accesses(instruction, ptx::GenericSpace))
+            if (!accesses(instruction, ptx::GenericSpace))
                 return false;
-            const Shape shape = analysis.likelyShapeOf(instruction.getOperand(0));
+            const Shape shape = analysis.likelyShapeOf(*addressOperand(instruction));
             return (shape.isVarying() || shape.index);
         };
         Function &thread = analysis.flow.function;

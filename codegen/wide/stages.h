@@ -5,7 +5,6 @@
 
 namespace microcuda::codegen {
 
-void findDeferrableAtomics(Kernel &kernel);
 // Replaces the per-thread function with the entry point.
 void widen(Kernel &kernel);
 void deferAtomics(Kernel &kernel);

@@ -41,7 +41,8 @@ void storeOutput(Lanes &lanes, Value *vector, Value *pointer, Align alignment) {
         MDNode *hint = MDNode::get(lanes.getContext(), ConstantAsMetadata::get(lanes.getInt32(1)));
         lanes.CreateAlignedStore(vector, pointer, Align(lineBytes))->setMetadata(LLVMContext::MD_nontemporal, hint);
     };
-    Value *fillsLines = lanes.CreateIsNull(lanes.CreateAnd(lanes.CreatePtrToInt(pointer, lanes.getInt64Ty()), lineBytes - 1));
+    Value *fillsLines =
+        lanes.CreateIsNull(lanes.CreateAnd(lanes.CreatePtrToInt(pointer, lanes.getInt64Ty()), lineBytes - 1));
     lanes.ifThen(lanes.CreateAnd(fillsLines, lanes.bypassesCaches), roundCaches, plainly);
 }
 

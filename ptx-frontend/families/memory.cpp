@@ -34,7 +34,7 @@ void lowerLoad(Emitter &op) {
         return;
     }
 
-    // ld.global.nc is not invariant: kernels that work in place use it too, and hardware gives them old data.
+    // ld.global.nc is not taken at its word: kernels that work in place use it too, and hardware gives them old data.
     const bool isKernelParameter =
         op.space() == StateSpace::Parameter && pointer.ir->getType()->getPointerAddressSpace() == GenericSpace;
     const bool isInvariant = isKernelParameter || op.space() == StateSpace::Constant;
@@ -42,12 +42,9 @@ void lowerLoad(Emitter &op) {
     for (unsigned index = 0; index < length; ++index) {
         const Pointer place = op.advance(pointer, index * type.bytes());
         elements.push_back(isInvariant ? op.loadInvariant(type, place) : op.load(type, place));
-        auto *load = llvm::cast<llvm::LoadInst>(elements.back().ir());
         // The driver aligns a parameter block only as far as its scalars need.
         if (!isKernelParameter)
-            load->setAlignment(elementAlignment(type, length, index));
-        if (op.has("nc"))
-            load->setMetadata(nonCoherentMetadata, llvm::MDNode::get(load->getContext(), {}));
+            llvm::cast<llvm::LoadInst>(elements.back().ir())->setAlignment(elementAlignment(type, length, index));
     }
     op.writeVector("d", elements);
 }

@@ -59,6 +59,23 @@ def test_a_later_write_stays_later(cuda, later):
     assert set(counters.tolist()) == {5}
 
 
+def test_a_gather_reads_what_its_thread_has_added(cuda):
+    body = """
+        and.b32 %seen, %value, 1; mad.wide.u32 %counter, %seen, 4, %counter;
+        red.global.add.u32 [%counter], %value; ld.global.u32 %seen, [%counter]; st.global.u32 [%own], %seen;"""
+    values, seen, _ = run(cuda, body, TOTAL)
+    assert seen.tolist() == values.tolist()
+
+
+def test_a_generic_address_reaches_its_own_block(cuda):
+    body = """
+        st.shared.u32 [sum], 0; bar.sync 0; cvta.shared.u64 %wide, sum; setp.eq.u32 %p, %bins, 0;
+        selp.u64 %wide, %counter, %wide, %p; red.add.u32 [%wide], 1; bar.sync 0;
+        ld.shared.u32 %seen, [sum]; st.global.u32 [%own], %seen;"""
+    _, seen, _ = run(cuda, body, 1)
+    assert set(seen.tolist()) == {THREADS}
+
+
 def test_a_barrier_publishes_what_an_exited_warp_added(cuda):
     body = """
         and.b32 %seen, %t, 96; mul.wide.u32 %wide, %seen, 8; sub.u64 %counter, %counter, %wide;
