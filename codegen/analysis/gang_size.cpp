@@ -50,9 +50,11 @@ unsigned mostLanesFor(const Loop &loop, const ShapeAnalysis &analysis) {
             if (accesses(instruction, ptx::GenericSpace) && (shape.isVarying() || shape.index)) {
                 ++byLane;
                 scatters |= isa<StoreInst>(instruction);
+            } else if (isDivergent && instruction.isIntDivRem() && !isa<Constant>(instruction.getOperand(1)) &&
+                       analysis.shapeOf(&instruction).isVarying()) {
+                ++byLane;
             } else if (address || (shape.isVarying() && !instruction.getType()->isVoidTy())) {
-                const bool divides = instruction.isIntDivRem() && !isa<Constant>(instruction.getOperand(1));
-                ++(divides && isDivergent ? byLane : others);
+                ++others;
             }
         }
     }
