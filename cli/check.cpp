@@ -10,6 +10,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <set>
 
 namespace microcuda::cli {
 namespace {
@@ -30,6 +31,9 @@ std::optional<int> forkUnderChecker(const std::string &report) {
     if (setting("PACK") || std::getenv("D4R_MICROCUDA_PACK"))
         fail(ErrorCode::NotSupported,
              "a sealed pack cannot be checked, since checks are compiled in; run without the pack, or without --check");
+    if (setting("BACKEND") == "nvidia")
+        fail(ErrorCode::NotSupported,
+             "kernels on the NVIDIA back end cannot be checked; run with --backend cpu, or without --check");
     if (!report.empty())
         check::writeReport(report, {}); // a bad path should not cost a whole run
     std::string folder = std::filesystem::absolute(std::filesystem::temp_directory_path()) / "microcuda-check-XXXXXX";
@@ -56,9 +60,10 @@ std::optional<int> forkUnderChecker(const std::string &report) {
 
     const int status = superviseChild(child, signals);
     check::Report all;
-    for (const auto &entry : std::filesystem::directory_iterator(folder))
-        if (entry.path().extension() == ".json")
-            check::appendReport(all, entry.path());
+    // Their names sort by when the process started.
+    for (const Path &path : std::set<Path>(std::filesystem::directory_iterator(folder), {}))
+        if (path.extension() == ".json")
+            check::appendReport(all, path);
     std::filesystem::remove_all(folder);
     if (!report.empty())
         check::writeReport(report, all);

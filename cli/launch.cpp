@@ -124,7 +124,7 @@ Outputs chooseOutputs(const LaunchOptions &options, const std::vector<KernelArgu
     return outputs;
 }
 
-// The kernel and its arrays on the device. The process ends soon afterwards, which frees them.
+// The kernel and its arrays on the device.
 class Launch {
 public:
     Launch(const LaunchOptions &options, std::vector<KernelArgument> &arguments)
@@ -166,9 +166,11 @@ public:
         return time.count();
     }
 
+    // Also frees the arrays, or the checker would list them.
     void readBack() {
         forEachArray([](CUdeviceptr address, std::string &bytes) {
             check(DRIVER(cuMemcpyDtoH)(bytes.data(), address, bytes.size()), "copy an array from the device");
+            check(DRIVER(cuMemFree)(address), "free an array");
         });
     }
 

@@ -5,12 +5,14 @@ add_library(microcuda-codegen STATIC
   analysis/shape.cpp
   analysis/shape_analysis.cpp
   analysis/shape_rules.cpp
+  check/catalogue.cpp
+  check/insert.cpp
+  check/origins.cpp
   ir.cpp
   passes.cpp
   pipeline.cpp
   scalar/arithmetic.cpp
   scalar/calls.cpp
-  scalar/checks.cpp
   scalar/context.cpp
   scalar/memory_layout.cpp
   scalar/normal_form.cpp

@@ -7,13 +7,14 @@
 
 namespace microcuda::codegen {
 
-// i1 (ptr site, i64 value, i64 scalar): whether the thread may go on. Lanes that give the same value get the same
-// answer.
-constexpr const char *checkNoteName = "check.note";
+// i1 (i32 constant site, i32 or i64 value, i64 qualifier): whether the thread may go on. Lanes that give the same
+// operands get the same answer. The name ends with the value's type.
+constexpr const char *checkNotePrefix = "check.note.";
+constexpr const char *checkCatalogueName = "check.catalogue";
 
 inline bool isCheckNote(const llvm::Value *value) {
     const auto *call = llvm::dyn_cast<llvm::CallInst>(value);
-    return call && call->getCalledOperand()->getName() == checkNoteName;
+    return call && call->getCalledOperand()->getName().starts_with(checkNotePrefix);
 }
 
 // Does nothing unless the front end has marked the module.

@@ -44,8 +44,8 @@ struct Stage {
 
 constexpr Stage stages[] = {
     {"inline-calls", inlineCalls},
+    {"insert-checks", insertChecks}, // while a value is still a value, and not a slot of the stack
     {"flatten-recursion", flattenRecursion},
-    {"insert-checks", insertChecks},
     {"bind-context", bindContext},
     {"outline-atomic-updates", outlineAtomicUpdates}, // from here on, a call means scalar code
     {"adapt-arithmetic", adaptArithmetic},

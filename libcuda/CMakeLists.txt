@@ -50,10 +50,16 @@ set(core_sources
     core/user_object.cpp
     core/virtual_memory.cpp
 )
-set(cpu_sources
+set(check_sources
     check/block_checker.cpp
     check/findings.cpp
+    check/isolation.cpp
+    check/meetings.cpp
     check/regions.cpp
+    check/services.cpp
+    check/shared_history.cpp
+)
+set(cpu_sources
     cpu/command.cpp
     cpu/device_printf.cpp
     cpu/fault.cpp
@@ -79,7 +85,7 @@ add_custom_target(api-coverage
     COMMAND ${generate} coverage ${MICROCUDA_CUDA_INCLUDE_DIR} ${PROJECT_SOURCE_DIR}/docs/api-coverage.md
     VERBATIM)
 
-set(sources ${api_sources} ${core_sources} ${cpu_sources} snapshot/capture.cpp ${CMAKE_CURRENT_BINARY_DIR}/exports.cpp)
+set(sources ${api_sources} ${core_sources} ${check_sources} ${cpu_sources} snapshot/capture.cpp ${CMAKE_CURRENT_BINARY_DIR}/exports.cpp)
 set(libraries microcuda-loader microcuda-nvidia microcuda-sampling microcuda-cuda-headers Threads::Threads)
 
 add_library(microcuda-driver SHARED ${sources})

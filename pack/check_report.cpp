@@ -6,7 +6,8 @@ namespace microcuda::check {
 
 using Json = nlohmann::json;
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, kind, kernel, file, line, message, count)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SourceLine, file, line)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, kind, kernel, file, line, stack, block, thread, message, count)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Unfreed, address, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Report, findings, unfreed)
 

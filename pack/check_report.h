@@ -3,6 +3,7 @@
 
 #include "support/files.h"
 
+#include <array>
 #include <deque>
 #include <vector>
 
@@ -13,10 +14,18 @@ constexpr int foundStatus = 66;
 // Names a folder in which each process leaves its report. A process that has it keeps its own exit status.
 constexpr const char *reportFolderSetting = "CHECK_FOLDER";
 
+struct SourceLine {
+    std::string file;
+    uint32_t line = 0;
+};
+
+// All but `count` is about the first occurrence.
 struct Finding {
     std::string kind, kernel, file;
     uint32_t line = 0;
-    std::string message; // about the first occurrence
+    std::vector<SourceLine> stack; // the innermost first
+    std::array<uint32_t, 3> block = {}, thread = {};
+    std::string message;
     uint64_t count = 1;
 };
 

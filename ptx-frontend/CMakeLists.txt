@@ -27,6 +27,7 @@ add_library(microcuda-ptx-frontend STATIC
     lowering/calling_convention.cpp
     lowering/emitter.cpp
     lowering/function_lowering.cpp
+    lowering/marking.cpp
     lowering/memory_access.cpp
     lowering/register_file.cpp
     lowering/special_registers.cpp

@@ -61,9 +61,9 @@ std::unique_ptr<llvm::Module> lower(const Program &program, std::string_view nam
     auto module = std::make_unique<llvm::Module>(name, context);
     module->setDataLayout(threadDataLayout);
     if (isMarked)
-        module->addModuleFlag(llvm::Module::Max, variableMark, 1);
+        module->addModuleFlag(llvm::Module::Max, markedModuleFlag, 1);
     llvm::IRBuilder<> builder(context);
-    KernelLowering kernel(program, reach);
+    KernelLowering kernel(program, reach, isMarked);
     std::vector<const Function *> functions;
     for (const Symbol *symbol : reach.symbols)
         if (const Function *function = symbol->asFunction()) {

@@ -7,6 +7,7 @@
 #include "codegen/analysis/gang_size.h"
 
 #include "codegen/analysis/meetings.h"
+#include "codegen/checks.h"
 #include "codegen/kernel.h"
 
 #include <cmath>
@@ -25,6 +26,8 @@ constexpr double vectorsPerValue = 6; // any more hide no further latency
 // Collectives need the warp. So does older code that exchanges values through volatile memory with no barrier, and
 // the order of lanes shows in what printf writes and what atomics return.
 bool seesItsWarp(const Instruction &instruction) {
+    if (isCheckNote(&instruction))
+        return true;
     if (primitiveOf(&instruction))
         return meetingKindOf(&instruction) != MeetingKind::Barrier;
     if (const auto *call = dyn_cast<CallInst>(&instruction); call && call->isIndirectCall())

@@ -27,7 +27,7 @@ public:
             return ofPrimitive(*primitive);
         if (auto *call = dyn_cast<CallInst>(&instruction); call && call->hasFnAttr(oncePerWarpAttribute))
             return unknownUniform();
-        if (isCheckNote(&instruction) && operands[1].isUniform())
+        if (isCheckNote(&instruction) && operands[1].isUniform() && operands[2].isUniform())
             return unknownUniform();
         if (!isa<LoadInst>(instruction) && instruction.mayReadOrWriteMemory())
             return Shape::varying();

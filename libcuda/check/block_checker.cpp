@@ -1,24 +1,20 @@
 #include "libcuda/check/block_checker.h"
 
-#include "libcuda/cpu/fault.h"
+#include "support/cxx_name.h"
 
 #include <fmt/core.h>
 
 #include <cstring>
+#include <utility>
 
 namespace microcuda::check {
 namespace {
 
-constexpr uint64_t noBlock = UINT64_MAX;
+// The end of the shared window, which %reserved_smem_offset_begin names. Cooperative groups keep their scratch there.
+constexpr uint64_t reservedSharedStart = McSharedWindowBytes - 1024;
 
-template <class Body>
-void forEachLane(uint32_t lanes, Body body) {
-    for (; lanes != 0; lanes &= lanes - 1)
-        body(static_cast<unsigned>(std::countr_zero(lanes)));
-}
-
-std::string coordinates(uint64_t index, McDim3 shape) {
-    return fmt::format("[{},{},{}]", index % shape.x, index / shape.x % shape.y, index / shape.x / shape.y);
+bool isWithin(uint64_t address, uint64_t bytes, uint64_t start, uint64_t size) {
+    return address - start < size && bytes <= size - (address - start);
 }
 
 std::string actionOf(const Site &site) {
@@ -30,350 +26,257 @@ std::string offsetInto(uint64_t address, uint64_t start, std::string_view what) 
     return fmt::format("at offset {} of the {}", static_cast<int64_t>(address - start), what);
 }
 
-// Whether every access of the site, at any of the addresses, is aligned and within `size` bytes from `start`.
-// With no comparison in the loop, it vectorises for any CPU.
-bool allFit(std::span<const uint64_t> addresses, const Site &site, uint64_t start, uint64_t size) {
-    if (size < site.bytes)
-        return false;
-    const uint64_t last = start + size - site.bytes;
-    uint64_t signs = 0;
-    uint64_t bits = 0;
-    for (const uint64_t address : addresses) {
-        signs |= (address - start) | (last - address);
-        bits |= address;
-    }
-    return static_cast<int64_t>(signs) >= 0 && (bits & (site.alignment - 1)) == 0;
-}
-
-bool areConsecutive(std::span<const uint64_t> addresses, uint32_t bytes) {
-    uint64_t differences = 0;
-    for (size_t lane = 1; lane < addresses.size(); ++lane)
-        differences |= addresses[lane] - addresses[lane - 1] - bytes;
-    return differences == 0;
-}
-
-// Gives false if the access reads a byte that was never written.
-bool touch(uint8_t *flags, size_t bytes, Event event) {
-    if (event != Event::Store)
-        return !std::memchr(flags, 0, bytes);
-    std::memset(flags, 1, bytes);
-    return true;
-}
-
-// An exception must not unwind through generated code.
-template <class Body>
-auto orAbandon(Body body) {
-    try {
-        return body();
-    } catch (const std::exception &) { // NOLINT(bugprone-empty-catch): the jump below must not leave a handler
-    }
-    cpu::abandonKernel(ErrorCode::OutOfMemory, "could not be checked for want of memory");
-}
-
 } // namespace
-
-template <class Detail>
-void BlockChecker::reportThread(Kind kind, const Site &site, unsigned thread, Detail detail) const {
-    report(kind, facts.kernel, site, [&] {
-        return fmt::format("block {}, thread {}: {}", coordinates(block, launch->grid),
-                           coordinates(thread, launch->block), detail());
-    });
-}
-
-template <class Detail>
-void BlockChecker::reportAccess(Kind kind, const Site &site, unsigned thread, uint64_t address, Detail detail) const {
-    constexpr const char *spaces[] = {"", "shared ", "local "};
-    reportThread(kind, site, thread, [&] {
-        return fmt::format("{} of {}address {:#x}, {}", actionOf(site), spaces[static_cast<size_t>(site.space)],
-                           address, detail());
-    });
-}
 
 void BlockChecker::attach(const McFrame &frame, const McLaunch &launch, const LaunchFacts &facts) {
     this->frame = &frame;
     this->launch = &launch;
-    this->facts = facts;
-    block = noBlock;
+    if (std::exchange(this->facts, facts).moment != facts.moment)
+        reporter.attach(facts.kernel, launch);
+    hasStarted = false;
 }
 
-uint32_t BlockChecker::note(const Site &site, uint32_t firstThread, uint32_t lanes, std::span<const uint64_t> values,
-                            uint64_t scalar) {
-    const Step step = {site, firstThread, lanes, values, scalar};
-    switch (site.event) {
-    case Event::Load:
-    case Event::Store:
-    case Event::Update:
-        return acceptsWholeWarp(step) ? lanes : access(step);
-    case Event::Start:
-        startBlock(scalar);
+uint32_t BlockChecker::note(const Step &step, const Operands &operands) {
+    if (step.site->event > Event::Update) {
+        noteMeeting(step, operands.qualifiers[step.pattern->qualifiersVary != 0 ? step.leader() : 0]);
+        return step.lanes;
+    }
+    const uint64_t origin = operands.qualifiers[0];
+    const bool hasOneOrigin =
+        step.pattern->qualifiersVary == 0 || std::ranges::count(operands.qualifiers, origin) == McWarpSize;
+    if (step.site->isAtomic)
+        passOrderOn(step, step.lanes, /*isBeforeAccess=*/true);
+    const uint32_t allowed = hasOneOrigin && acceptsWholeWarp(step, {origin}) ? step.lanes : judgeLanes(step, operands);
+    if (step.site->isAtomic)
+        passOrderOn(step, allowed, /*isBeforeAccess=*/false);
+    return allowed;
+}
+
+void BlockChecker::keepTime() {
+    if (!ordering.isRunningOut())
+        return;
+    ordering = {};
+    history.forget();
+}
+
+void BlockChecker::noteMeeting(const Step &step, uint64_t qualifier) {
+    keepTime();
+    switch (step.site->event) {
+    case Event::Start: // each warp says so
+        if (std::exchange(hasStarted, true) && reporter.block == step.valueOf(step.leader()))
+            break;
+        reporter.block = step.valueOf(step.leader());
+        ordering.syncBlock();
+        history.startBlock(sharedBytes());
+        meetings.startBlock(launch->block.x * launch->block.y * launch->block.z);
         break;
-    case Event::ReachBarrier:
-        reachBarrier(step);
+    case Event::Fence:
+        ordering.fence(step.warp());
         break;
     case Event::LeaveBarrier:
-        leaveBarrier(step);
+        if (meetings.leaveBarrier(step, qualifier))
+            history.settle();
         break;
-    case Event::Release:
-        if (scalar != atomicChannel)
-            lastWait = {&site, 0, firstThread + std::countr_zero(lanes)};
-        ordering.release(firstThread / McWarpSize, scalar);
-        break;
-    case Event::Acquire:
-        ordering.acquire(firstThread / McWarpSize, scalar);
-        break;
-    case Event::ReachWarpGroup:
-        checkMembers(step);
+    case Event::WaitAtCollective:
+        meetings.reachCollective(step);
         break;
     case Event::LeaveWarpSync:
-        leaveWarpSync(step);
+        meetings.leaveWarpSync(step);
         break;
+    default:
+        meetings.reachBarrier(step, qualifier);
     }
-    return lanes;
 }
 
-void BlockChecker::startBlock(uint64_t index) {
-    if (std::exchange(block, index) == index)
+// An atomic access acquires before it happens, and releases afterwards.
+void BlockChecker::passOrderOn(const Step &step, uint32_t lanes, bool isBeforeAccess) {
+    const Site &site = *step.site;
+    if (site.event == (isBeforeAccess ? Event::Store : Event::Load) || sharedBytes() == 0 ||
+        (!ordering.hasNews() && (isBeforeAccess || !site.releases)))
         return;
-    if (ordering.now() > UINT32_MAX / 2) {
-        ordering = {};
-        history = {};
-    }
-    ordering.syncBlock();
-    history.startBlock(sharedBytes(), ordering.now());
-    arrived = released = {};
-    firstArrival = lastWait = {};
-}
-
-void BlockChecker::reachBarrier(const Step &step) {
-    arrived[step.firstThread / McWarpSize] |= step.lanes;
-    const unsigned thread = step.firstThread + std::countr_zero(step.lanes);
-    lastWait = {&step.site, 0, thread};
-    if (!firstArrival.site)
-        firstArrival = lastWait;
-    if (firstArrival.site == &step.site || step.site.mayDiverge || firstArrival.site->mayDiverge)
-        return;
-    reportThread(Kind::DivergentBarrier, step.site, thread, [&] {
-        return fmt::format("waits here, while thread {} waits at the barrier at {}",
-                           coordinates(firstArrival.thread, launch->block), placeOf(*firstArrival.site));
+    keepTime();
+    const auto pass = isBeforeAccess ? (site.acquires ? &Ordering::acquire : &Ordering::readRelaxed)
+                                     : (site.releases ? &Ordering::release : &Ordering::writeRelaxed);
+    unsigned previous = 0;
+    forEachLane(lanes, [&](unsigned lane) {
+        const unsigned channel = Ordering::channelOfAddress(sharedOffsetOf(site, step.valueOf(lane)));
+        if (std::exchange(previous, channel) != channel)
+            (ordering.*pass)(step.warp(), channel);
     });
 }
 
-// The first lanes to leave show that all have arrived.
-void BlockChecker::leaveBarrier(const Step &step) {
-    const unsigned warp = step.firstThread / McWarpSize;
-    if ((released[warp] & step.lanes) == 0) {
-        released = std::exchange(arrived, {});
-        firstArrival = {};
-        ordering.syncBlock();
-    }
-    released[warp] &= ~step.lanes;
+// At least McSharedWindowBytes, for a generic address that is not in shared memory.
+uint64_t BlockChecker::sharedOffsetOf(const Site &site, uint64_t address) const {
+    return site.space == Space::Generic ? address - reinterpret_cast<uintptr_t>(frame->shared) : address;
 }
 
-void BlockChecker::checkMembers(const Step &step) {
-    lastWait = {&step.site, 0, step.firstThread + std::countr_zero(step.lanes)};
-    forEachLane(step.values.size() == 1 ? step.lanes & ~step.values[0] : step.lanes, [&](unsigned lane) {
-        if ((step.valueOf(lane) >> lane & 1) == 0)
-            reportThread(Kind::DivergentBarrier, step.site, step.firstThread + lane, [&] {
-                return fmt::format("the mask {:#010x} leaves out its caller, lane {}", step.valueOf(lane), lane);
-            });
-    });
+uint64_t BlockChecker::variableBytes(const Site &site, Origin origin) const {
+    const uint64_t bytes = site.catalogue().variables()[origin.variable()].bytes;
+    return bytes != 0 ? bytes : launch->dynamic_shared_bytes;
 }
 
-void BlockChecker::leaveWarpSync(const Step &step) {
-    for (uint32_t rest = step.lanes; rest != 0;) {
-        const auto members = static_cast<uint32_t>(step.valueOf(std::countr_zero(rest)));
-        ordering.syncLanes(step.firstThread / McWarpSize, members);
-        rest &= (rest - 1) & ~members;
-    }
-}
+inline bool BlockChecker::acceptsWholeWarp(const Step &step, Origin origin) {
+    const Site &site = *step.site;
+    const bool hasVariable = origin.variable() != 0;
+    if (hasVariable && !step.surelyFits(origin.pointer(), variableBytes(site, origin)))
+        return false;
+    if (site.space == Space::Local)
+        return hasVariable || step.surelyFits(0, launch->local_bytes);
+    if (site.space == Space::Generic)
+        return hasVariable ? sharedOffsetOf(site, origin.pointer()) >= McSharedWindowBytes
+                           : acceptsGlobal(step, origin);
 
-void BlockChecker::reportDeadlock() const {
-    if (!lastWait.site)
-        return;
-    reportThread(Kind::DivergentBarrier, *lastWait.site, lastWait.thread, [&] {
-        const bool isElsewhere = firstArrival.site && firstArrival.site != lastWait.site;
-        return "the block is deadlocked, and this is the last wait that it reached" +
-               (isElsewhere ? "; other threads wait at " + placeOf(*firstArrival.site) : "");
-    });
-}
-
-uint64_t BlockChecker::variableBytes(const Site &site) const {
-    return site.variableBytes == Site::dynamicShared ? launch->dynamic_shared_bytes : site.variableBytes;
-}
-
-Region *&BlockChecker::lastRegionOf(const Site &site) {
-    return lastRegions[reinterpret_cast<uintptr_t>(&site) / sizeof(Site) % lastRegions.size()];
-}
-
-// The usual case, in which all lanes stay within one variable or allocation. False leaves the judgement to access().
-bool BlockChecker::acceptsWholeWarp(const Step &step) {
-    const Site &site = step.site;
-    if (site.variableBytes != Site::unknownVariable) {
-        if (!allFit(step.values, site, step.scalar, variableBytes(site)))
-            return false;
-        if (site.space != Space::Shared)
-            return true;
-        // Of many lanes that load one address in turn, the history would keep two.
-        uint64_t previous = UINT64_MAX;
-        unsigned repeats = 0;
+    if ((!hasVariable || origin.pointer() >= sharedBytes()) && !step.surelyFits(0, sharedBytes()))
+        return false;
+    if (!history.screen(step, ordering))
         forEachLane(step.lanes, [&](unsigned lane) {
-            const uint64_t offset = step.valueOf(lane);
-            repeats = std::exchange(previous, offset) == offset ? repeats + 1 : 0;
-            if (repeats < 2 || site.event != Event::Load)
-                recordShared(site, step.firstThread + lane, offset);
+            recordShared(site, step.firstThread + lane, step.valueOf(lane), step.valueOf(lane), origin);
         });
-        return true;
-    }
+    return true;
+}
 
-    const Region *region = site.space == Space::Generic ? lastRegionOf(site) : nullptr;
-    if (!region || region->freed <= facts.moment || !allFit(step.values, site, region->start, region->size))
+inline bool BlockChecker::acceptsGlobal(const Step &step, Origin origin) {
+    const auto [region, knownOrigin] = destinationOf(*step.site);
+    if (!region || (origin.bits != knownOrigin && !region->isPointedAtBy(origin.bits)) ||
+        region->isFreedAt(facts.moment) || !step.surelyFits(region->start, region->size))
         return false;
     uint8_t *flags = region->written.load(std::memory_order_relaxed);
-    if (!flags)
-        return true;
-    const auto touchAt = [&](uint64_t address, size_t bytes) {
-        return touch(flags + (address - region->start), bytes, site.event);
-    };
-    if (areConsecutive(step.values, site.bytes))
-        return touchAt(step.values[0], step.values.size() * site.bytes);
-    return std::ranges::all_of(step.values, [&](uint64_t address) { return touchAt(address, site.bytes); });
+    return !flags || step.allSpans(0, [&](uint64_t address, uint32_t bytes) {
+        uint8_t *first = flags + (address - region->start);
+        return step.site->event == Event::Store ? std::memset(first, 1, bytes) != nullptr
+                                                : !std::memchr(first, 0, bytes);
+    });
 }
 
-uint32_t BlockChecker::access(const Step &step) {
+[[gnu::noinline]] uint32_t BlockChecker::judgeLanes(const Step &step, const Operands &operands) {
     uint32_t allowed = 0;
     forEachLane(step.lanes, [&](unsigned lane) {
-        if (accessByLane(step, step.firstThread + lane, step.valueOf(lane)))
+        const uint64_t value = step.valueOf(lane);
+        const uint64_t address = step.site->space == Space::Generic ? value : static_cast<int32_t>(value);
+        const Origin origin = {operands.qualifiers[step.pattern->qualifiersVary != 0 ? lane : 0]};
+        if (judge({*step.site, step.firstThread + lane, address, origin}))
             allowed |= 1U << lane;
     });
     return allowed;
 }
 
-bool BlockChecker::staysInVariable(const Step &step, unsigned thread, uint64_t address) const {
-    const Site &site = step.site;
-    const uint64_t size = variableBytes(site);
-    // Offsets in a window wrap at 32 bits.
-    const uint64_t offset =
-        site.space == Space::Generic ? address - step.scalar : static_cast<int32_t>(address - step.scalar);
-    if (offset < size && site.bytes <= size - offset)
-        return true;
-    reportAccess(Kind::OutOfBounds, site, thread, address, [&] {
-        const std::string_view name = site.variable();
-        return offsetInto(
-            offset, 0,
-            fmt::format("{}-byte {}variable{}{}", size, name.empty() ? "local " : "", name.empty() ? "" : " ", name));
-    });
-    return false;
+// Says what the address lies in, or should.
+std::string BlockChecker::whereabouts(const Access &access) const {
+    const auto &[site, thread, address, origin] = access;
+    if (origin.variable() != 0) {
+        const Catalogue &catalogue = site.catalogue();
+        const Variable &variable = catalogue.variables()[origin.variable()];
+        return offsetInto(address, origin.pointer(),
+                          fmt::format("{}-byte {}{} variable {}", variableBytes(site, origin),
+                                      variable.bytes == 0 ? "dynamic " : "", catalogue.text(variable.space),
+                                      CxxName(catalogue.text(variable.name)).name));
+    }
+    if (site.space == Space::Local)
+        return offsetInto(address, 0, fmt::format("{} bytes of local memory", launch->local_bytes));
+    if (site.space == Space::Shared || sharedOffsetOf(site, address) < McSharedWindowBytes)
+        return offsetInto(sharedOffsetOf(site, address), 0, fmt::format("{} bytes of shared memory", sharedBytes()));
+
+    constexpr uint64_t furthestNamed = uint64_t{1} << 32;
+    const Region *nearest = regionNear(address);
+    if (nearest && address - nearest->start + furthestNamed > nearest->size + (2 * furthestNamed))
+        nearest = nullptr;
+    const Region *home = nearest ? nearest->strayedFrom(origin.bits) : regionPointedAtBy(origin.bits);
+    if (!home)
+        return nearest ? offsetInto(address, nearest->start, nearest->describe()) : "far from any allocation";
+    return offsetInto(address, home->start, home->describe()) +
+           (nearest && nearest->holds(address, 1) ? ", which is in the " + nearest->describe() : "");
 }
 
-bool BlockChecker::accessByLane(const Step &step, unsigned thread, uint64_t address) {
-    const Site &site = step.site;
-    const bool hasVariable = site.variableBytes != Site::unknownVariable;
+template <class Remark>
+void BlockChecker::report(Kind kind, const Access &access, Remark remark) {
+    constexpr const char *spaces[] = {"", "shared ", "local "};
+    reporter.report(kind, access.site, access.thread, [&] {
+        const Space space = access.site.space;
+        return fmt::format("{} of {}address {:#x}, {}{}", actionOf(access.site), spaces[static_cast<size_t>(space)],
+                           space == Space::Generic ? access.address : static_cast<uint32_t>(access.address),
+                           whereabouts(access), remark());
+    });
+}
+
+bool BlockChecker::judge(const Access &access) {
+    const auto &[site, thread, address, origin] = access;
+    const auto refuse = [&] {
+        report(Kind::OutOfBounds, access, [] { return ""; });
+        return false;
+    };
     const bool isAligned = address % site.alignment == 0;
     if (!isAligned)
-        reportAccess(Kind::Misaligned, site, thread, address, [&] {
-            const Region *region = site.space == Space::Generic ? regionNear(address) : nullptr;
-            return fmt::format("which is no multiple of {}{}", site.alignment,
-                               region && region->holds(address, 1)
-                                   ? ", " + offsetInto(address, region->start, region->describe())
-                                   : "");
-        });
-    if ((hasVariable && !staysInVariable(step, thread, address)) || !isAligned)
-        return false;
+        report(Kind::Misaligned, access, [&] { return fmt::format("; it is no multiple of {}", site.alignment); });
+    const bool hasVariable = origin.variable() != 0;
+    if (hasVariable && !isWithin(address, site.bytes, origin.pointer(), variableBytes(site, origin)))
+        return refuse();
+    if (site.space == Space::Local)
+        return (isWithin(address, site.bytes, 0, launch->local_bytes) || refuse()) && isAligned;
 
-    const uint64_t windowOffset = address - reinterpret_cast<uintptr_t>(frame->shared);
-    if (site.space == Space::Generic && windowOffset >= McSharedWindowBytes)
-        return hasVariable || isDriversOwn(address, site.bytes) || accessGlobal(site, thread, address);
-
-    const bool isLocal = site.space == Space::Local;
-    const uint64_t offset = site.space == Space::Generic ? windowOffset : address;
-    const uint64_t size = isLocal ? launch->local_bytes : sharedBytes();
-    if (offset + site.bytes > size) {
-        reportAccess(Kind::OutOfBounds, site, thread, address, [&] {
-            return offsetInto(offset, 0, fmt::format("{} bytes of {} memory", size, isLocal ? "local" : "shared"));
-        });
-        return false;
-    }
-    if (!isLocal)
-        recordShared(site, thread, offset);
-    return true;
+    const uint64_t offset = sharedOffsetOf(site, address);
+    if (site.space == Space::Generic && offset >= McSharedWindowBytes)
+        return (hasVariable || isDriversOwn(address, site.bytes) || judgeGlobal(access)) && isAligned;
+    if (isWithin(offset, site.bytes, reservedSharedStart, McSharedWindowBytes - reservedSharedStart))
+        return isAligned;
+    if (!isWithin(offset, site.bytes, 0, sharedBytes()))
+        return refuse();
+    if (isAligned)
+        recordShared(site, thread, address, offset, origin);
+    return isAligned;
 }
 
 // Generic addresses also reach local memory, the parameters, and the barrier of a cooperative grid.
 bool BlockChecker::isDriversOwn(uint64_t address, uint32_t bytes) const {
-    const auto within = [&](uint64_t start, uint64_t size) {
-        return address - start < size && address - start + bytes <= size;
-    };
     const uint64_t warps = ((launch->block.x * launch->block.y * launch->block.z) + McWarpSize - 1) / McWarpSize;
     const uint64_t gridBarrier = uint64_t{launch->environment[1]} << 32 | launch->environment[2];
-    return within(reinterpret_cast<uintptr_t>(frame->local), warps * McWarpSize * launch->local_bytes) ||
-           within(reinterpret_cast<uintptr_t>(launch->params), facts.parameterBytes) ||
-           (gridBarrier != 0 && within(gridBarrier, 2 * sizeof(uint32_t)));
+    return isWithin(address, bytes, reinterpret_cast<uintptr_t>(frame->local),
+                    warps * McWarpSize * launch->local_bytes) ||
+           isWithin(address, bytes, reinterpret_cast<uintptr_t>(launch->params), facts.parameterBytes) ||
+           (gridBarrier != 0 && isWithin(address, bytes, gridBarrier, 2 * sizeof(uint32_t)));
 }
 
-bool BlockChecker::accessGlobal(const Site &site, unsigned thread, uint64_t address) {
-    Region *&region = lastRegionOf(site);
-    if (!region || !region->holds(address, site.bytes) || region->freed <= facts.moment)
+bool BlockChecker::judgeGlobal(const Access &access) {
+    const auto &[site, thread, address, origin] = access;
+    Destination &last = destinationOf(site);
+    Region *region = last.region;
+    if (!region || !region->holds(address, site.bytes) || region->isFreedAt(facts.moment))
         region = regionNear(address);
-    const auto complain = [&](Kind kind, std::string_view remark) {
-        reportAccess(kind, site, thread, address, [&] {
-            constexpr uint64_t furthestNamed = uint64_t{1} << 32;
-            if (!region || address - region->start + furthestNamed > region->size + (2 * furthestNamed))
-                return std::string("far from any allocation");
-            return offsetInto(address, region->start, region->describe()) + std::string(remark);
-        });
-    };
-    if (!region || !region->holds(address, site.bytes)) {
-        complain(Kind::OutOfBounds, "");
+    const bool isKnown = region == last.region && origin.bits == last.origin;
+    if (!region || !region->holds(address, site.bytes) || (!isKnown && region->strayedFrom(origin.bits))) {
+        report(Kind::OutOfBounds, access, [] { return ""; });
         return false;
     }
-    if (region->freed <= facts.moment) {
-        complain(Kind::UseAfterFree, ", which was freed");
+    if (region->isFreedAt(facts.moment)) {
+        report(Kind::UseAfterFree, access, [] { return ", which was freed"; });
         return false;
     }
-    if (uint8_t *flags = region->written; flags && !touch(flags + (address - region->start), site.bytes, site.event))
-        complain(Kind::Uninitialised, ", where nothing was written");
+    last = {region, origin.bits};
+
+    uint8_t *flags = region->written;
+    if (!flags || address % site.alignment != 0)
+        return true;
+    flags += address - region->start;
+    if (site.event != Event::Store && std::memchr(flags, 0, site.bytes))
+        report(Kind::Uninitialised, access, [] { return ", where nothing was written"; });
+    if (site.event != Event::Load)
+        std::memset(flags, 1, site.bytes);
     return true;
 }
 
-inline void BlockChecker::recordShared(const Site &site, unsigned thread, uint32_t offset) {
+// Both kinds of fault let the access go on, since without it a loop that waits for a flag or a counter would never end.
+void BlockChecker::recordShared(const Site &site, unsigned thread, uint64_t address, uint32_t offset, Origin origin) {
     const SharedHistory::Verdict verdict = history.record(site, thread, offset, ordering);
-    const auto where = [&] {
-        return site.variable().empty() ? "in shared memory" : fmt::format("in {}", site.variable());
-    };
-    if (verdict.isUnwritten) [[unlikely]]
-        reportAccess(Kind::Uninitialised, site, thread, offset,
-                     [&] { return where() + ", where nothing was written"; });
-    if (verdict.rival.site) [[unlikely]]
-        reportAccess(Kind::Race, site, thread, offset, [&] {
-            return fmt::format("{}, with no barrier since the {} by thread {} at {}", where(),
-                               actionOf(*verdict.rival.site), coordinates(verdict.rival.thread, launch->block),
-                               placeOf(*verdict.rival.site));
+    if (verdict.unwritten != 0) [[unlikely]] {
+        report(Kind::Uninitialised, {site, thread, address, origin}, [] { return ", where nothing was written"; });
+        // What an earlier block left there is not read.
+        forEachLane(verdict.unwritten, [&](unsigned byte) { frame->shared[offset + byte] = 0; });
+    }
+    if (verdict.rival) [[unlikely]]
+        report(Kind::Race, {site, thread, address, origin}, [&] {
+            const Site &other = site.catalogue().sites()[verdict.rival->site];
+            return fmt::format("; nothing orders it after the {} by {} at {}", actionOf(other),
+                               reporter.nameOf(verdict.rival->thread), placeOf(other));
         });
-}
-
-const McServices *checkedServices(const McServices &common) {
-    static const McServices plain = common;
-    static const Services services = [] {
-        Services services = {plain, nullptr};
-        services.note = [](McFrame *frame, const Site *site, uint32_t firstThread, uint32_t lanes,
-                           const uint64_t *values, uint32_t isUniform, uint64_t scalar) {
-            BlockChecker &checker = *static_cast<CheckedFrame *>(frame)->checker;
-            const std::span row(values, isUniform != 0 ? 1 : McWarpSize);
-            return lanes == 0 ? 0 : orAbandon([&] { return checker.note(*site, firstThread, lanes, row, scalar); });
-        };
-        services.common.allocate = [](McFrame *frame, uint64_t bytes) {
-            void *start = plain.allocate(frame, bytes);
-            if (start)
-                orAbandon([&] { addRegion(reinterpret_cast<uintptr_t>(start), bytes, Region::Kind::Heap); });
-            return start;
-        };
-        services.common.release = [](McFrame *frame, void *start) {
-            freeRegion(reinterpret_cast<uintptr_t>(start), 0);
-            plain.release(frame, start);
-        };
-        return services;
-    }();
-    return &services.common;
 }
 
 } // namespace microcuda::check

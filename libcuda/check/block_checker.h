@@ -1,22 +1,15 @@
 // Judges what the warps of one resident block tell the checker.
+//
+// Each access is first tried for the whole warp at once, by tests that may fail a right access but never pass a wrong
+// one. Only if those fail are its lanes judged one by one.
 #pragma once
 
-#include "libcuda/check/findings.h"
+#include "libcuda/check/meetings.h"
 #include "libcuda/check/regions.h"
+#include "libcuda/check/services.h"
 #include "libcuda/check/shared_history.h"
 
-#include <memory>
-#include <span>
-
 namespace microcuda::check {
-
-// What the checker knows of a launch, beyond McLaunch.
-struct LaunchFacts {
-    std::string_view kernel;
-    size_t parameterBytes = 0;
-    uint32_t staticSharedBytes = 0;
-    Moment moment = 0;
-};
 
 class BlockChecker {
 public:
@@ -24,64 +17,55 @@ public:
     void attach(const McFrame &frame, const McLaunch &launch, const LaunchFacts &facts);
 
     // See Services::note.
-    uint32_t note(const Site &site, uint32_t firstThread, uint32_t lanes, std::span<const uint64_t> values,
-                  uint64_t scalar);
+    uint32_t note(const Step &step, const Operands &operands);
 
-    void reportDeadlock() const;
+    void reportDeadlock() { meetings.reportDeadlock(); }
 
 private:
-    // One instruction, as a warp runs it.
-    struct Step {
-        uint64_t valueOf(unsigned lane) const { return values[lane & (values.size() - 1)]; }
-
+    // One lane's.
+    struct Access {
         const Site &site;
-        uint32_t firstThread, lanes;
-        std::span<const uint64_t> values;
-        uint64_t scalar;
+        unsigned thread;
+        uint64_t address;
+        Origin origin;
     };
-    using WarpMasks = std::array<uint32_t, McWarpSize>;
+    // Where a site last went, rightly, from that origin.
+    struct Destination {
+        Region *region = nullptr;
+        uint64_t origin = Origin::none;
+    };
 
-    void startBlock(uint64_t index);
-    void reachBarrier(const Step &step);
-    void leaveBarrier(const Step &step);
-    void checkMembers(const Step &step);
-    void leaveWarpSync(const Step &step);
+    void noteMeeting(const Step &step, uint64_t qualifier);
+    void passOrderOn(const Step &step, uint32_t lanes, bool isBeforeAccess);
+    void keepTime();
 
-    uint32_t access(const Step &step);
-    bool acceptsWholeWarp(const Step &step);
-    bool accessByLane(const Step &step, unsigned thread, uint64_t address);
-    bool staysInVariable(const Step &step, unsigned thread, uint64_t address) const;
-    bool accessGlobal(const Site &site, unsigned thread, uint64_t address);
-    void recordShared(const Site &site, unsigned thread, uint32_t offset);
+    bool acceptsWholeWarp(const Step &step, Origin origin);
+    bool acceptsGlobal(const Step &step, Origin origin);
+    uint32_t judgeLanes(const Step &step, const Operands &operands);
+    bool judge(const Access &access);
+    bool judgeGlobal(const Access &access);
+    void recordShared(const Site &site, unsigned thread, uint64_t address, uint32_t offset, Origin origin);
     bool isDriversOwn(uint64_t address, uint32_t bytes) const;
 
     uint64_t sharedBytes() const { return uint64_t{facts.staticSharedBytes} + launch->dynamic_shared_bytes; }
-    uint64_t variableBytes(const Site &site) const;
-    Region *&lastRegionOf(const Site &site);
+    uint64_t sharedOffsetOf(const Site &site, uint64_t address) const;
+    uint64_t variableBytes(const Site &site, Origin origin) const;
+    Destination &destinationOf(const Site &site) { return destinations[site.index % destinations.size()]; }
 
-    template <class Detail>
-    void reportThread(Kind kind, const Site &site, unsigned thread, Detail detail) const;
-    template <class Detail>
-    void reportAccess(Kind kind, const Site &site, unsigned thread, uint64_t address, Detail detail) const;
+    std::string whereabouts(const Access &access) const;
+    template <class Remark>
+    void report(Kind kind, const Access &access, Remark remark);
 
     const McFrame *frame = nullptr;
     const McLaunch *launch = nullptr;
     LaunchFacts facts;
-    uint64_t block = 0;
+    bool hasStarted = false;
 
+    Reporter reporter;
     Ordering ordering;
+    Meetings meetings{ordering, reporter};
     SharedHistory history;
-    std::array<Region *, 256> lastRegions = {};
-    WarpMasks arrived = {}, released = {}; // at the whole block's barrier
-    PastAccess firstArrival, lastWait;
+    std::array<Destination, 256> destinations;
 };
-
-// Under the checker, every frame is one of these.
-struct CheckedFrame : McFrame {
-    std::unique_ptr<BlockChecker> checker;
-};
-
-// `common`, with the checker behind it.
-const McServices *checkedServices(const McServices &common);
 
 } // namespace microcuda::check

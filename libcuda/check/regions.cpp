@@ -1,9 +1,6 @@
 #include "libcuda/check/regions.h"
 
-#include "libcuda/cpu/pages.h"
-
 #include <fmt/core.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <cstring>
@@ -32,11 +29,10 @@ Registry &registry() {
     return registry;
 }
 
-// Isolated memory is followed by a gap, then by its flags, then by another gap. Gaps cost only address space.
-size_t flagsOffset(size_t bytes) {
-    constexpr size_t leastGap = size_t{256} << 10;
-    constexpr size_t largestGap = size_t{64} << 20;
-    return cpu::roundUp(bytes + (8 * std::clamp(bytes, leastGap / 8, largestGap / 8)), cpu::pageBytes());
+Region *regionAt(uint64_t address) {
+    const std::shared_lock guard(registry().mutex);
+    Region *region = registry().atOrBefore(address);
+    return region && region->holds(address, 1) ? region : nullptr;
 }
 
 } // namespace
@@ -46,13 +42,18 @@ Moment nextMoment() {
     return ++last;
 }
 
+const Region *Region::strayedFrom(uint64_t origin) const {
+    const Region *home = isPointedAtBy(origin) ? nullptr : regionPointedAtBy(origin);
+    return home && kind >= Kind::Registered && home->kind == kind ? nullptr : home;
+}
+
 std::string Region::describe() const {
-    constexpr const char *names[] = {"device allocation", "managed allocation", "pinned allocation",
-                                     "module variable",   "malloc block",       "mapping"};
+    constexpr const char *names[] = {"device allocation", "managed allocation", "pinned allocation", "graph allocation",
+                                     "malloc block",      "module variable",    "registered range",  "mapping"};
     return fmt::format("{}-byte {} at {:#x}", size, names[static_cast<size_t>(kind)], start);
 }
 
-void addRegion(uint64_t start, uint64_t size, Region::Kind kind) {
+void addRegion(uint64_t start, uint64_t size, Region::Kind kind, uint8_t *flags) {
     if (size == 0)
         return;
     Registry &known = registry();
@@ -61,44 +62,70 @@ void addRegion(uint64_t start, uint64_t size, Region::Kind kind) {
     for (const Region *old = known.atOrBefore(start + size - 1); old && old->start + old->size > start;
          old = known.atOrBefore(start + size - 1))
         known.byStart.erase(old->start);
-    Region &region = known.all.emplace_back(start, size, kind);
-    if (kind == Region::Kind::Device)
-        region.written = reinterpret_cast<uint8_t *>(start + flagsOffset(size));
-    known.byStart[start] = &region;
+    known.byStart[start] = &known.all.emplace_back(start, size, kind, flags);
 }
 
 void freeRegion(uint64_t start, Moment when) {
-    const std::shared_lock guard(registry().mutex);
-    if (Region *region = registry().atOrBefore(start); region && region->start == start)
+    if (Region *region = regionAt(start))
         region->freed = when;
+}
+
+void abandonRegion(uint64_t start) {
+    if (Region *region = regionAt(start))
+        region->wasAbandoned = true;
 }
 
 Region *regionNear(uint64_t address) {
     Registry &known = registry();
     const std::shared_lock guard(known.mutex);
     Region *before = known.atOrBefore(address);
+    if (before && before->holds(address, 1))
+        return before;
     const auto after = known.byStart.upper_bound(address);
-    if (after == known.byStart.end() || (before && before->holds(address, 1)))
+    if (after == known.byStart.end())
         return before;
     return before && address - (before->start + before->size) < after->first - address ? before : after->second;
+}
+
+const Region *regionPointedAtBy(uint64_t pointer) {
+    const std::shared_lock guard(registry().mutex);
+    const Region *region = registry().atOrBefore(pointer);
+    return region && region->isPointedAtBy(pointer) ? region : nullptr;
 }
 
 std::vector<const Region *> unfreedRegions() {
     const std::shared_lock guard(registry().mutex);
     std::vector<const Region *> regions;
     for (const Region &region : registry().all)
-        if (region.freed == UINT64_MAX && region.kind <= Region::Kind::Pinned)
+        if ((region.freed == never || region.wasAbandoned) && region.kind < Region::Kind::Variable)
             regions.push_back(&region);
     return regions;
 }
 
-void noteWritten(uint64_t start, uint64_t bytes) {
-    Region *region = regionNear(start);
-    uint8_t *flags = region && region->holds(start, bytes) ? region->written.load() : nullptr;
-    if (flags && bytes == region->size)
-        region->written = nullptr;
-    else if (flags)
-        std::memset(flags + (start - region->start), 1, bytes);
+// A range may run through several mappings.
+void noteWritten(uint64_t start, uint64_t bytes, uint64_t source) {
+    for (uint64_t done = 0, piece = 0; done < bytes; done += piece) {
+        Region *to = regionAt(start + done);
+        if (!to)
+            return;
+        const Region *from = source != 0 ? regionAt(source + done) : nullptr;
+        piece = std::min(bytes - done, to->start + to->size - (start + done));
+        piece = from ? std::min(piece, from->start + from->size - (source + done)) : piece;
+        uint8_t *flags = to->written;
+        if (!flags)
+            continue;
+
+        flags += start + done - to->start;
+        const uint8_t *copied = from ? from->written.load() : nullptr;
+        if (copied) {
+            copied += source + done - from->start;
+            std::transform(flags, flags + piece, copied, flags, std::bit_or());
+        } else if (piece == to->size && to->kind < Region::Kind::Graph) { // other kinds' flags are reset, or shared
+            to->written = nullptr;
+        } else {
+            std::memset(flags, 1, piece);
+        }
+    }
 }
 
 void noteAllWritten() {
@@ -106,23 +133,5 @@ void noteAllWritten() {
     for (Region &region : registry().all)
         region.written = nullptr;
 }
-
-std::byte *takeIsolated(size_t bytes) {
-    constexpr size_t arenaBytes = size_t{256} << 20;
-    static std::mutex &mutex = *new std::mutex;
-    static auto &arenas = *new std::vector<cpu::Mapping>;
-    static size_t used = 0; // of the last arena
-
-    const size_t span = 2 * flagsOffset(bytes);
-    const std::scoped_lock guard(mutex);
-    if (arenas.empty() || span > arenas.back().size() - used) {
-        const cpu::Mapping &arena = arenas.emplace_back(std::max(arenaBytes, span));
-        madvise(arena.data(), arena.size(), MADV_NOHUGEPAGE); // a huge page would make the gaps cost memory
-        used = 0;
-    }
-    return arenas.back().data() + std::exchange(used, used + span);
-}
-
-void releaseIsolated(std::byte *start, size_t bytes) { madvise(start, 2 * flagsOffset(bytes), MADV_DONTNEED); }
 
 } // namespace microcuda::check

@@ -1,81 +1,69 @@
-// The latest accesses to each part of a block's shared memory, for finding races and reads of what was never written.
+// What has happened to a block's shared memory, for finding races and reads of what was never written.
+//
+// The precise record has a cell for each word, with the latest accesses of each kind. Keeping it costs work for every
+// lane, and most kernels do not need it: between two barriers they either read a byte or write it once. So an access
+// is first screened against three bits for each byte, a span at a time. One that passes is only logged. The log is
+// entered into the cells when an access fails the screening, and is dropped at the block's next barrier.
 #pragma once
 
 #include "libcuda/check/ordering.h"
 
-#include <vector>
+#include <optional>
 
 namespace microcuda::check {
 
 struct PastAccess {
-    const Site *site = nullptr;
     Time time = 0;
-    uint32_t thread = 0;
+    uint32_t site : Site::indexBits = 0;
+    uint32_t thread : 32 - Site::indexBits = 0;
 };
 
 class SharedHistory {
 public:
     struct Verdict {
-        PastAccess rival; // has a site if the access races with it
-        bool isUnwritten = false;
+        std::optional<PastAccess> rival; // what the access races with
+        uint32_t unwritten = 0;          // a bit for each byte that it reads, and that nothing has written
     };
 
-    // Forgets all earlier accesses, in constant time.
-    void startBlock(size_t bytes, Time now) {
-        blockStart = now;
-        cells.resize(std::max(cells.size(), (bytes >> shift) + 1));
-    }
+    void startBlock(size_t bytes);
+    // All accesses so far are ordered before all later ones.
+    void settle();
+    void forget();
 
-    Verdict record(const Site &site, unsigned thread, uint32_t offset, const Ordering &ordering) {
-        if (shift != 0 && (site.bytes | offset) % wordBytes != 0)
-            splitWords();
-        const PastAccess access = {&site, ordering.now(), thread};
-        Verdict verdict;
-        const auto compare = [&](const Pair &pair) {
-            for (const PastAccess &past : pair)
-                if (!ordering.orders(past.thread, past.time, thread) && !(site.isAtomic && past.site->isAtomic))
-                    verdict.rival = past;
-        };
-        for (uint32_t index = offset >> shift; index < (offset + site.bytes) >> shift; ++index) {
-            Cell &cell = cells[index];
-            verdict.isUnwritten |= site.event != Event::Store && cell.writes[0].time < blockStart;
-            compare(cell.writes);
-            if (site.event != Event::Load)
-                compare(cell.reads);
-            remember(site.event == Event::Load ? cell.reads : cell.writes, access, ordering);
-        }
-        return verdict;
-    }
+    // Takes in the accesses of `step` and gives true, if they surely are right. They must be in bounds.
+    bool screen(const Step &step, const Ordering &ordering);
+    // Takes in one lane's access.
+    Verdict record(const Site &site, unsigned thread, uint32_t offset, const Ordering &ordering);
 
 private:
-    static constexpr unsigned wordBytes = 4;
-
+    struct Bits {
+        uint64_t written = 0;            // since the block started
+        uint64_t stored = 0, loaded = 0; // since its last barrier; these may have too many bits
+    };
     using Pair = std::array<PastAccess, 2>; // the latest, and one by another thread
     struct Cell {
-        Pair writes, reads;
+        PastAccess store;
+        Pair loads, atomicWrites, atomicLoads;
+    };
+    struct Logged {
+        Step step; // its `bases` are the ones below
+        std::array<uint64_t, 4> bases;
+        Time time;
+        bool isExclusive; // each lane was the first to touch its bytes
     };
 
-    // An access by another warp is the better one to keep, since fewer things order it.
-    static void remember(Pair &pair, const PastAccess &access, const Ordering &ordering) {
-        const auto warpOf = [](const PastAccess &past) { return past.thread / McWarpSize; };
-        if (pair[0].thread != access.thread && (warpOf(pair[0]) != warpOf(access) ||
-                                                warpOf(pair[1]) == warpOf(access) || ordering.isSettled(pair[1].time)))
-            pair[1] = pair[0];
-        pair[0] = access;
-    }
+    template <class Visit>
+    bool allBits(uint32_t offset, uint32_t bytes, Visit visit);
+    bool screenLoad(const Step &step, uint32_t slack, bool &isFirst);
+    bool screenStore(const Step &step);
+    bool rewritesLastLoad(const Step &step) const;
+    void enterLog(const Ordering &ordering);
+    std::optional<PastAccess> enter(const Site &site, PastAccess access, uint32_t offset, const Ordering &ordering);
 
-    // A cell stands for a word until an access is narrower than that.
-    void splitWords() {
-        std::vector<Cell> bytes(cells.size() * wordBytes);
-        for (size_t index = 0; index < bytes.size(); ++index)
-            bytes[index] = cells[index / wordBytes];
-        cells = std::move(bytes);
-        shift = 0;
-    }
-
+    std::vector<Bits> bits;
+    std::vector<Logged> log;
     std::vector<Cell> cells;
-    unsigned shift = std::countr_zero(wordBytes);
-    Time blockStart = 0;
+    uint32_t cellBytes = 4; // until an access is narrower
 };
 
 } // namespace microcuda::check

@@ -1,5 +1,7 @@
 #include "libcuda/core/executable.h"
 
+#include "libcuda/check/isolation.h"
+#include "libcuda/check/mode.h"
 #include "libcuda/core/graph_memory.h"
 
 #include <algorithm>
@@ -272,6 +274,11 @@ cpu::CommandPtr Executable::commandFor(const Plan::Step &step, const Stream &str
         } else if constexpr (std::is_same_v<Kind, MemoryAllocation>) {
             if (!operation.memory->isLive())
                 operation.memory->acquire();
+            if (check::isOn()) // what an earlier launch wrote does not count
+                return cpu::briefCommand(
+                    [start = operation.memory->description.dptr, bytes = operation.memory->description.bytesize] {
+                        check::clearIsolated(pointerTo(start), bytes);
+                    });
         } else if constexpr (std::is_same_v<Kind, MemoryRelease>) {
             operation.memory->release();
         }

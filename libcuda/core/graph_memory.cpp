@@ -1,5 +1,7 @@
 #include "libcuda/core/graph_memory.h"
 
+#include "libcuda/check/mode.h"
+#include "libcuda/check/regions.h"
 #include "libcuda/core/capture.h"
 #include "libcuda/core/device.h"
 #include "libcuda/core/graph.h"
@@ -83,6 +85,8 @@ void GraphAllocation::acquire() {
     require(!whileLive);
     whileLive = shared_from_this();
     allocation->isDormant = false;
+    if (check::isOn())
+        check::freeRegion(allocation->start, check::never);
     if (!std::exchange(isReserved, true))
         graphMemory().count(allocation->size);
 }
@@ -91,6 +95,8 @@ void GraphAllocation::release() {
     const std::scoped_lock guard(graphMutex());
     require(whileLive);
     allocation->isDormant = true;
+    if (check::isOn())
+        check::freeRegion(allocation->start, check::nextMoment());
     whileLive = nullptr;
 }
 

@@ -1,5 +1,6 @@
 #include "libcuda/core/memory.h"
 
+#include "libcuda/check/isolation.h"
 #include "libcuda/check/mode.h"
 #include "libcuda/check/regions.h"
 #include "libcuda/cpu/machine.h"
@@ -29,14 +30,23 @@ AddressSpace &addressSpace() {
 
 check::Region::Kind checkedKindOf(const Allocation &allocation) {
     using enum check::Region::Kind;
-    using Origin = Allocation::Origin;
-    if (allocation.origin == Origin::Variable)
-        return Variable;
-    if (allocation.origin != Origin::Device && allocation.origin != Origin::Pinned && allocation.origin != Origin::Pool)
-        return Other;
-    if (allocation.residence == Allocation::Residence::Device)
-        return Device;
+    // In the order of Allocation::Origin.
+    constexpr check::Region::Kind kinds[] = {Device, Pinned, Registered, Variable, Device, Graph, Mapped};
+    const check::Region::Kind kind = kinds[static_cast<size_t>(allocation.origin)];
+    if (kind != Device || allocation.residence == Allocation::Residence::Device)
+        return kind;
     return allocation.residence == Allocation::Residence::Managed ? Managed : Pinned;
+}
+
+// Memory starts unwritten only if the host cannot write it unseen. A mapping gets its flags from what it maps.
+void tellChecker(const Allocation &allocation) {
+    using enum check::Region::Kind;
+    const check::Region::Kind kind = checkedKindOf(allocation);
+    const bool isTracked = allocation.residence == Allocation::Residence::Device && (kind == Device || kind == Graph);
+    check::addRegion(allocation.start, allocation.size, kind,
+                     isTracked ? check::flagsOfIsolated(pointerTo(allocation.start), allocation.size) : nullptr);
+    if (allocation.isDormant)
+        check::freeRegion(allocation.start, 0);
 }
 
 } // namespace
@@ -66,7 +76,7 @@ CUdeviceptr addAllocation(const AllocationPtr &allocation, CUresult ifOverlappin
     const auto next = space.firstAfter(allocation->start);
     require(next == space.byEnd.end() || next->second->start >= end, ifOverlapping);
     if (check::isOn())
-        check::addRegion(allocation->start, allocation->size, checkedKindOf(*allocation));
+        tellChecker(*allocation);
     allocation->id = ++space.lastId;
     space.byEnd.emplace_hint(next, end, allocation);
     return allocation->start;
@@ -89,8 +99,8 @@ bool removeAllocation(const Allocation &allocation) {
 
 void freeAllOf(const Context &context) {
     for (const AllocationPtr &allocation : allocationsOverlapping(0, SIZE_MAX))
-        if (allocation->context == &context)
-            removeAllocation(*allocation);
+        if (allocation->context == &context && removeAllocation(*allocation) && check::isOn())
+            check::abandonRegion(allocation->start);
 }
 
 AllocationPtr findAllocation(CUdeviceptr address) {

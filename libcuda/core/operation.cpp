@@ -1,5 +1,7 @@
 #include "libcuda/core/operation.h"
 
+#include "libcuda/check/mode.h"
+#include "libcuda/check/regions.h"
 #include "libcuda/cpu/fault.h"
 #include "libcuda/cpu/host_threads.h"
 #include "libcuda/cpu/prepared_results.h"
@@ -14,6 +16,14 @@ constexpr size_t mostValueOperations = 255;
 template <class Word>
 std::atomic_ref<Word> wordAt(CUdeviceptr address) {
     return std::atomic_ref(*reinterpret_cast<Word *>(pointerTo(address)));
+}
+
+template <class Word>
+void store(CUdeviceptr address, Word value) {
+    cpu::noteRewritten(address, sizeof value);
+    if (check::isOn())
+        check::noteWritten(address, sizeof value);
+    wordAt<Word>(address) = value;
 }
 
 template <class Word>
@@ -41,12 +51,10 @@ bool attempt(const CUstreamBatchMemOpParams &operation) {
     case CU_STREAM_MEM_OP_WAIT_VALUE_64:
         return holds(wait.address, wait.value64, wait.flags);
     case CU_STREAM_MEM_OP_WRITE_VALUE_32:
-        cpu::noteRewritten(write.address, sizeof write.value);
-        wordAt<uint32_t>(write.address) = write.value;
+        store(write.address, write.value);
         return true;
     case CU_STREAM_MEM_OP_WRITE_VALUE_64:
-        cpu::noteRewritten(write.address, sizeof write.value64);
-        wordAt<uint64_t>(write.address) = write.value64;
+        store(write.address, write.value64);
         return true;
     default:
         return true; // a barrier: the writes are sequentially consistent already

@@ -1,5 +1,7 @@
 #include "libcuda/core/virtual_memory.h"
 
+#include "libcuda/check/mode.h"
+#include "libcuda/check/regions.h"
 #include "libcuda/core/context.h"
 #include "libcuda/core/device.h"
 #include "support/error.h"
@@ -86,6 +88,8 @@ PhysicalMemory::PhysicalMemory(size_t bytes, const CUmemAllocationProp &properti
     : properties(properties), charge(bytes), file(memfd_create("microcuda-memory", MFD_CLOEXEC)) {
     if (!file || ftruncate(file.number, static_cast<off_t>(bytes)) != 0)
         failSystemCall("create", "device memory");
+    if (check::isOn() && properties.location.type == CU_MEM_LOCATION_TYPE_DEVICE)
+        written = cpu::Storage(bytes);
 }
 
 std::shared_ptr<PhysicalMemory> PhysicalMemory::at(CUdeviceptr address) {
@@ -123,6 +127,8 @@ void PhysicalMemory::map(CUdeviceptr start, size_t bytes) {
         removeAllocation(*mapping);
         failSystemCall("map", "device memory");
     }
+    if (written.data())
+        check::regionNear(start)->written = reinterpret_cast<uint8_t *>(written.data());
     retain();
 }
 

@@ -29,6 +29,7 @@ public:
 private:
     const Charge charge;
     const Descriptor file;
+    cpu::Storage written; // for the checker: a flag for each byte, which all mappings share
     unsigned references = 1;
 };
 

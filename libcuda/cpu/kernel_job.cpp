@@ -1,7 +1,7 @@
 #include "libcuda/cpu/kernel_job.h"
 
-#include "libcuda/check/block_checker.h"
 #include "libcuda/check/mode.h"
+#include "libcuda/check/services.h"
 #include "libcuda/cpu/fault.h"
 #include "libcuda/cpu/pages.h"
 #include "libcuda/cpu/warp_scheduler.h"
@@ -18,7 +18,7 @@ uint64_t volume(McDim3 shape) { return uint64_t{shape.x} * shape.y * shape.z; }
 
 // The memory of one resident block. Each area has a mapping of its own, so that running off one faults.
 struct Frame {
-    check::CheckedFrame abi{};
+    check::CheckedFrame abi;
     Mapping shared, local, state;
     WarpScheduler scheduler;
 
@@ -114,11 +114,8 @@ public:
             frame->fit(grid);
             frame->abi.driver = &running;
             frame->abi.multiprocessor = block % grid.launch.multiprocessors;
-            if (check::isOn()) {
-                if (!frame->abi.checker)
-                    frame->abi.checker = std::make_unique<check::BlockChecker>();
-                frame->abi.checker->attach(frame->abi, grid.launch, facts);
-            }
+            if (check::isOn())
+                frame->abi.attach(grid.launch, facts);
             return frame;
         } catch (const std::exception &error) {
             raiseFault(ErrorCode::LaunchOutOfResources, fmt::format("kernel {}: {}", name(), error.what()));
@@ -232,13 +229,13 @@ private:
         Progress progress = Progress::Finished;
         if (!hasFaulted())
             runGuarded(kernel.name(), [&] { progress = frame.scheduler.advance(); });
-        if (progress == Progress::Deadlocked && frame.abi.checker)
-            frame.abi.checker->reportDeadlock();
-        if (progress == Progress::Deadlocked)
+        if (progress == Progress::Deadlocked) {
+            frame.abi.reportDeadlock();
             raiseFault(ErrorCode::LaunchFailed,
                        fmt::format("kernel {} is deadlocked: its threads wait at barriers or warp collectives that the "
                                    "others never reach; `microcuda run --check` names the line",
                                    kernel.name()));
+        }
         return progress;
     }
 

@@ -1,7 +1,7 @@
 #include "libcuda/cpu/pages.h"
 
+#include "libcuda/check/isolation.h"
 #include "libcuda/check/mode.h"
-#include "libcuda/check/regions.h"
 #include "support/error.h"
 
 #include <sys/mman.h>
@@ -142,7 +142,7 @@ Storage &Storage::operator=(Storage &&other) noexcept {
 
 Storage::~Storage() {
     if (cellBytes != 0 && check::isOn())
-        check::releaseIsolated(start, cellBytes);
+        check::clearIsolated(start, cellBytes);
     else if (cellBytes != 0)
         Cells::get().giveBack(start, cellBytes);
 }

@@ -52,7 +52,8 @@ struct Transfer {
             };
             noteRewritten(reinterpret_cast<uintptr_t>(place(to)), bytes);
             if (x == 0 && check::isOn())
-                check::noteWritten(reinterpret_cast<uintptr_t>(place(to)), extent.width);
+                check::noteWritten(reinterpret_cast<uintptr_t>(place(to)), extent.width,
+                                   from.start ? reinterpret_cast<uintptr_t>(place(from)) : 0);
             if (from.start)
                 std::memmove(place(to), place(from), bytes);
             else

@@ -80,7 +80,7 @@ private:
 };
 
 // Running unchecked, when asked for something else, would be a silent lie.
-void refuseUnbuiltFeatures() {
+void refuseToCheckPack() {
     if (check::isOn() && isSealed())
         fail(ErrorCode::NotSupported, "a sealed pack cannot be checked, since checks are compiled in; run without the "
                                       "pack, or unset MICROCUDA_CHECK");
@@ -92,7 +92,7 @@ std::shared_ptr<LoadedModule> load(std::string_view image, std::string_view name
     if (auto module = table.find(identity))
         return module;
 
-    refuseUnbuiltFeatures();
+    refuseToCheckPack();
     recordLoad(identity, image);
     auto module = std::make_shared<ImageModule>(identity, isSealed() ? sealedModule(identity, name)
                                                                      : openModule(image, identity, name));

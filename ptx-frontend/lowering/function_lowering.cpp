@@ -1,54 +1,13 @@
 // Walks a function's statements: builds its blocks, applies guard predicates, and hands each instruction to its row.
-#include "ptx-frontend/check_marks.h"
 #include "ptx-frontend/lowering/calling_convention.h"
 #include "ptx-frontend/lowering/kernel_lowering.h"
 
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/IRBuilder.h>
-#include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
 namespace microcuda::ptx {
 namespace {
-
-llvm::MDNode *describeLocation(llvm::IRBuilderBase &builder, const Statement &statement, const Unit &unit) {
-    const auto file = unit.files.find(statement.sourceLine.first);
-    const bool hasSource = file != unit.files.end() && statement.sourceLine.second != 0;
-    const uint32_t line = hasSource ? statement.sourceLine.second : statement.location.line;
-    llvm::LLVMContext &context = builder.getContext();
-    return llvm::MDNode::get(context, {llvm::MDString::get(context, hasSource ? file->second : unit.source.name),
-                                       llvm::ConstantAsMetadata::get(builder.getInt32(line))});
-}
-
-bool isMarked(const llvm::Function &function) { return function.getParent()->getModuleFlag(variableMark) != nullptr; }
-
-void addDetail(llvm::Instruction &instruction, llvm::StringRef text) {
-    llvm::LLVMContext &context = instruction.getContext();
-    instruction.setMetadata(detailMetadata, llvm::MDNode::get(context, llvm::MDString::get(context, text)));
-}
-
-const char *detailOf(const Emitter &op) {
-    if (op.opcode() == "mbarrier")
-        return mbarrierDetail;
-    if (op.opcode() == "barrier" && !op.has("aligned"))
-        return unalignedDetail;
-    return op.has("volatile") ? volatileDetail : nullptr;
-}
-
-// Gives `address`, which is that of `variable`, through a variableMark if the module wants those.
-llvm::Value *marked(llvm::IRBuilderBase &builder, llvm::Value *address, const Variable &variable, uint64_t offset) {
-    llvm::Function &function = *builder.GetInsertBlock()->getParent();
-    if (!isMarked(function) || variable.isKernelParameter)
-        return address;
-    llvm::Type *wide = builder.getInt64Ty();
-    llvm::CallInst *mark = builder.CreateCall(
-        function.getParent()->getOrInsertFunction(variableMark, wide, wide, builder.getInt1Ty(), wide, wide),
-        {builder.CreateBitOrPointerCast(address, wide), builder.getInt1(variable.space == StateSpace::Shared),
-         builder.getInt64(offset), builder.getInt64(variable.isDefined ? variable.size : 0)});
-    mark->setDoesNotAccessMemory();
-    addDetail(*mark, variable.name);
-    return builder.CreateBitOrPointerCast(mark, address->getType());
-}
 
 bool mayRunUnguarded(const llvm::Instruction &instruction) {
     return !instruction.mayReadOrWriteMemory() && llvm::isSafeToSpeculativelyExecute(&instruction);
@@ -63,6 +22,8 @@ FunctionLowering::FunctionLowering(KernelLowering &kernel, const Function &sourc
 llvm::BasicBlock *FunctionLowering::newBlock() { return llvm::BasicBlock::Create(builder.getContext(), "", &function); }
 
 void FunctionLowering::lower() {
+    if (kernel.isMarked)
+        marker.emplace(source);
     for (const uint32_t index : body.labelUses)
         if (!labelled.contains(index))
             labelled[index] = newBlock();
@@ -148,26 +109,14 @@ void FunctionLowering::lowerGuarded(const Statement &statement) {
 }
 
 void FunctionLowering::emit(const Statement &statement) {
-    llvm::BasicBlock *first = builder.GetInsertBlock();
-    llvm::Instruction *previous = first->empty() ? nullptr : &first->back();
-    llvm::BasicBlock *lastBlock = &function.back();
-
     Emitter emitter(statement, *this);
-    statement.match->row->form->lower(emitter);
+    const auto lower = [&] { statement.match->row->form->lower(emitter); };
+    marker ? marker->markStatement(emitter, lower) : lower();
+}
 
-    const char *detail = isMarked(function) ? detailOf(emitter) : nullptr;
-    const auto annotate = [&](llvm::BasicBlock::iterator from, llvm::BasicBlock &block) {
-        for (llvm::Instruction &instruction : llvm::make_range(from, block.end())) {
-            if (!instruction.mayReadOrWriteMemory())
-                continue;
-            instruction.setMetadata(locationMetadata, describeLocation(builder, statement, *source.unit));
-            if (detail)
-                addDetail(instruction, detail);
-        }
-    };
-    annotate(previous ? std::next(previous->getIterator()) : first->begin(), *first);
-    for (llvm::BasicBlock &added : llvm::make_range(std::next(lastBlock->getIterator()), function.end()))
-        annotate(added.begin(), added);
+llvm::Value *FunctionLowering::marked(llvm::Value *address, const Variable &variable) {
+    return marker && variable.space != StateSpace::Parameter ? Marker::markVariable(builder, address, variable)
+                                                             : address;
 }
 
 void FunctionLowering::commitWrites() {
@@ -182,15 +131,14 @@ llvm::Value *FunctionLowering::pointerTo(const Variable &declared) {
         return builder.CreateIntToPtr(addressOf(variable).to(u32).ir(), builder.getPtrTy(SharedSpace));
     if (variable.space < StateSpace::Shared || variable.isKernelParameter) {
         const Primitive base = variable.isKernelParameter ? Primitive::Parameters : Primitive::ModuleData;
-        llvm::Value *address =
-            builder.CreatePtrAdd(callPrimitive(builder, base, {}), builder.getInt64(variable.offset));
-        return marked(builder, address, variable, variable.offset);
+        return marked(builder.CreatePtrAdd(callPrimitive(builder, base, {}), builder.getInt64(variable.offset)),
+                      variable);
     }
     llvm::Value *&slot = frame[&variable];
     if (!slot)
         slot = new llvm::AllocaInst(llvm::ArrayType::get(builder.getInt8Ty(), variable.size), LocalSpace, nullptr,
                                     llvm::Align(variable.alignment), "", entry.begin());
-    return slot;
+    return marked(slot, variable);
 }
 
 // Addresses in every space but the global one are offsets, and so survive being cut to 32 bits.
@@ -199,9 +147,7 @@ Value FunctionLowering::addressOf(const Symbol &symbol) {
     const Variable *variable = symbol.resolved().asVariable();
     if (!variable)
         return constant(symbol.resolved().asFunction()->address);
-    const auto at = [&](uint64_t offset) {
-        return Value(builder, marked(builder, builder.getInt64(offset), *variable, offset), u64);
-    };
+    const auto at = [&](uint64_t offset) { return Value(builder, marked(builder.getInt64(offset), *variable), u64); };
     if (variable->space == StateSpace::Shared)
         return at(kernel.reach.sharedOffsets.at(variable));
     if (variable->space == StateSpace::Constant || variable->isKernelParameter)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ptx-frontend/emitter.h"
+#include "ptx-frontend/lowering/marking.h"
 #include "ptx-frontend/lowering/register_file.h"
 #include "ptx-frontend/syntax/body.h"
 
@@ -14,6 +15,7 @@ constexpr const char *guardMetadata = "mc.guard";
 struct KernelLowering {
     const Program &program;
     const Reach &reach;
+    const bool isMarked; // see check_marks.h
     llvm::DenseMap<const Function *, llvm::Function *> functions;
     MnemonicCache mnemonics;
 };
@@ -49,8 +51,10 @@ private:
     void lowerStatement(const Statement &statement);
     void lowerGuarded(const Statement &statement);
     void emit(const Statement &statement);
+    llvm::Value *marked(llvm::Value *address, const Variable &variable);
     void commitWrites();
 
+    std::optional<Marker> marker;
     llvm::DenseMap<uint32_t, llvm::BasicBlock *> labelled; // by the index of its first statement
     std::vector<std::pair<Register, Value>> pendingWrites;
     bool isFallingThrough = true; // false between a jump and the next label, where nothing can run
