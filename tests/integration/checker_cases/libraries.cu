@@ -30,7 +30,8 @@ KERNEL __global__ void copy_reads_past_end(const int4 *in, int *out) {
 
 KERNEL __global__ void copy_misaligned(const int *in, int *out) {
     __shared__ int4 staged[32];
-    __pipeline_memcpy_async(&staged[threadIdx.x], in + 1, 16); // expect: misaligned
+    const unsigned to = __cvta_generic_to_shared(&staged[threadIdx.x]);
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(in + 1)); // expect: misaligned
     __pipeline_commit();
     __pipeline_wait_prior(0);
     out[threadIdx.x] = staged[threadIdx.x].x;
