@@ -7,9 +7,12 @@ set(api_sources
     api/dispatch.cpp
     api/error_log.cpp
     api/errors.cpp
+    api/forward/graphs.cpp
     api/forward/launches.cpp
     api/forward/loading.cpp
+    api/forward/origins.cpp
     api/forward/routes.cpp
+    api/forward/writes.cpp
     api/function.cpp
     api/graph.cpp
     api/graph_node.cpp

@@ -59,9 +59,6 @@ void storeEnd(auto fields, const CopyEnd &end, CUmemorytype place, cudaExtent ex
     }
     require(end.memory.pitch >= extent.width || (extent.height <= 1 && extent.depth <= 1), cudaErrorInvalidPitchValue);
     require(end.memory.ysize >= extent.height || extent.depth <= 1, cudaErrorInvalidPitchValue);
-    // A pitch or height that the copy never steps by may be left at 0.
-    require((!end.memory.pitch || end.memory.pitch >= extent.width) &&
-            (!end.memory.ysize || end.memory.ysize >= extent.height));
     type = place;
     pitch = end.memory.pitch;
     height = end.memory.ysize;

@@ -5,7 +5,8 @@
 
 constexpr int side = 16, share = 4, tile = side * share, depth = 32;
 
-// The prepare step. With A transposed, a block reads both of its tiles along rows.
+// The prepare step. With A transposed, a block reads both of its tiles along rows. It runs again only
+// once the program has rewritten A.
 extern "C" __global__ void transposeA(int n, const float *a, const float *, float *, float *transposed) {
     const int row = blockIdx.x * blockDim.x + threadIdx.x, column = blockIdx.y * blockDim.y + threadIdx.y;
     if (row < n && column < n)
@@ -40,4 +41,5 @@ extern "C" __global__ void multiply(int n, const float *, const float *b, float 
 
 MC_GPU_OVERRIDE(.parameter_bytes = 32, .prepare = {.kernel = "transposeA", .block = {side, side}, .tile = {side, side}},
                 .result_bytes = sizeof(float), .result_factors = {1, 1},
-                .step = {.kernel = "multiply", .block = {side, side}, .tile = {tile, tile}});
+                .step = {.kernel = "multiply", .block = {side, side}, .tile = {tile, tile}},
+                .key = 2, .key_bytes = sizeof(float), .key_factors = {1, 1});

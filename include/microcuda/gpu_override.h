@@ -38,6 +38,12 @@ typedef struct McGpuOverride {
 
     McGpuStep step;
     McGpuStep post[McGpuMaxPostSteps]; /* optional, in order */
+
+    /* Optional. The number of the pointer parameter whose memory the prepared result depends on, and how much of it.
+     * The result is then kept until the API writes there or frees the buffer. With no key, every launch prepares. */
+    uint32_t key;
+    uint32_t key_bytes;
+    uint32_t key_factors[3];
 } McGpuOverride;
 
 #define MC_GPU_OVERRIDE_MAGIC "MicroCUDA cubin"

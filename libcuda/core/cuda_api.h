@@ -19,7 +19,7 @@ struct Rejection {
     CUresult code;
 };
 
-[[noreturn]] void reject(CUresult code = CUDA_ERROR_INVALID_VALUE);
+[[noreturn, gnu::noinline]] inline void reject(CUresult code = CUDA_ERROR_INVALID_VALUE) { throw Rejection{code}; }
 
 template <class Condition>
 void require(const Condition &condition, CUresult code = CUDA_ERROR_INVALID_VALUE) {

@@ -78,8 +78,6 @@ private:
 
 } // namespace
 
-void reject(CUresult code) { throw Rejection{code}; }
-
 void Object::publish() {
     handleBits = Registry::get().nextHandle();
     Slot &slot = *Registry::get().slotOf(handleBits);

@@ -1,2 +1,3 @@
-add_library(microcuda-nvidia STATIC backend.cpp override.cpp override_file.cpp sealed_code.cpp vendor.cpp)
+add_library(microcuda-nvidia STATIC
+    backend.cpp override.cpp override_file.cpp prepared_results.cpp sealed_code.cpp vendor.cpp)
 target_link_libraries(microcuda-nvidia PUBLIC microcuda-loader microcuda-cuda-headers)

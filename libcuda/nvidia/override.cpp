@@ -8,7 +8,10 @@
 #include "support/settings.h"
 
 #include <algorithm>
+#include <array>
 #include <mutex>
+#include <span>
+#include <utility>
 
 namespace microcuda::nvidia {
 namespace {
@@ -76,6 +79,59 @@ std::shared_ptr<const Override> findSealed(const std::string &identity, const Ke
     return file.isForImage(identity) ? std::make_shared<Override>(file, kernel) : nullptr;
 }
 
+// Declarations count parameters from 1.
+template <class Value>
+Value parameter(const std::vector<void *> &arguments, uint32_t number) {
+    return readAt<Value>({static_cast<char *>(arguments[number - 1]), sizeof(Value)});
+}
+
+// For a launch's configuration or a kernel node's parameters, which name these fields alike.
+template <class Launch>
+Launch shaped(Launch launch, const McGpuStep &step) {
+    const std::array grid = {&launch.gridDimX, &launch.gridDimY, &launch.gridDimZ};
+    const std::array block = {&launch.blockDimX, &launch.blockDimY, &launch.blockDimZ};
+    for (size_t axis = 0; axis < grid.size(); ++axis) {
+        if (const uint64_t tile = step.tile[axis])
+            *grid[axis] = std::min<uint64_t>((uint64_t{*grid[axis]} * *block[axis] + tile - 1) / tile, UINT32_MAX);
+        if (step.grid[axis] != 0)
+            *grid[axis] = step.grid[axis];
+        if (step.block[axis] != 0)
+            *block[axis] = step.block[axis];
+    }
+    return launch;
+}
+
+// Whether a step gets an attribute of the program's launch.
+bool carriesOver(CUlaunchAttributeID attribute, const McGpuStep &step, bool isMain, bool isLast) {
+    const auto isUnset = [](std::span<const uint32_t> sides) { return std::ranges::max(sides) == 0; };
+    switch (attribute) {
+    case CU_LAUNCH_ATTRIBUTE_COOPERATIVE:
+    case CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE:
+        return isMain;
+    case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION: // it must divide the grid
+    case CU_LAUNCH_ATTRIBUTE_PREFERRED_CLUSTER_DIMENSION:
+        return isMain && isUnset(step.grid) && isUnset(step.tile);
+    case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT:
+    case CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT:
+        return isLast;
+    case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION: // a step need not be written to start early
+        return false;
+    default:
+        return true;
+    }
+}
+
+// The program can raise the limit of dynamic shared memory only for the original.
+void allowSharedBytes(CUkernel kernel, unsigned bytes) {
+    if (bytes == 0)
+        return;
+    constexpr CUfunction_attribute limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+    int allowed = 0;
+    check(VENDOR(cuKernelGetAttribute)(&allowed, limit, kernel, currentDevice()));
+    if (std::cmp_greater(bytes, allowed))
+        check(VENDOR(cuKernelSetAttribute)(limit, static_cast<int>(bytes), kernel, currentDevice()));
+}
+
 } // namespace
 
 KernelDescription describe(CUfunction function, std::string name) {
@@ -126,51 +182,75 @@ std::vector<void *> Override::argumentsOf(void **parameters, void **extra) const
         else if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE && extra[1])
             size = *static_cast<size_t *>(extra[1]);
         else
-            check(CUDA_ERROR_INVALID_VALUE);
+            reject();
     }
-    if (parameters || (buffer ? size : 0) < original.parameterBytes)
-        check(CUDA_ERROR_INVALID_VALUE);
+    require(!parameters && (buffer ? size : 0) >= original.parameterBytes);
     std::vector<void *> arguments(original.parameters.size());
     std::ranges::transform(original.parameters, arguments.begin(),
                            [&](const Parameter &parameter) { return buffer + parameter.offset; });
     return arguments;
 }
 
-size_t Override::resultBytes(const std::vector<void *> &arguments) const {
-    size_t bytes = declaration.result_bytes;
-    for (const uint32_t factor : declaration.result_factors)
-        if (factor != 0 &&
-            __builtin_mul_overflow(bytes, readAt<uint32_t>({static_cast<char *>(arguments[factor - 1]), 4}), &bytes))
-            check(CUDA_ERROR_OUT_OF_MEMORY);
-    return bytes;
+PreparePlan Override::planFor(const std::vector<void *> &arguments) const {
+    const auto scaled = [&](size_t bytes, std::span<const uint32_t> factors) {
+        for (const uint32_t factor : factors)
+            if (factor != 0)
+                bytes = checkedProduct(bytes, parameter<uint32_t>(arguments, factor), CUDA_ERROR_OUT_OF_MEMORY);
+        return bytes;
+    };
+    return {.maker = steps.front().kernel,
+            .key = declaration.key != 0 ? parameter<CUdeviceptr>(arguments, declaration.key) : 0,
+            .keyBytes = scaled(declaration.key_bytes, declaration.key_factors),
+            .resultBytes = std::max<size_t>(scaled(declaration.result_bytes, declaration.result_factors), 1)};
+}
+
+void Override::launchStep(size_t index, const CUlaunchConfig &requested, std::vector<void *> arguments,
+                          CUdeviceptr prepared) const {
+    const auto &[declared, kernel] = steps[index];
+    CUlaunchConfig config = shaped(requested, declared);
+    std::vector<CUlaunchAttribute> attributes;
+    std::ranges::copy_if(std::span(requested.attrs, requested.numAttrs), std::back_inserter(attributes),
+                         [&](const CUlaunchAttribute &attribute) {
+                             return carriesOver(attribute.id, declared, index == mainStep(), index + 1 == steps.size());
+                         });
+    config.attrs = attributes.data();
+    config.numAttrs = attributes.size();
+    arguments.push_back(&prepared);
+    allowSharedBytes(kernel, config.sharedMemBytes);
+    check(VENDOR(cuLaunchKernelEx)(&config, reinterpret_cast<CUfunction>(kernel), arguments.data(), nullptr));
 }
 
 void Override::launch(const CUlaunchConfig &requested, void **parameters, void **extra) const {
-    std::vector<void *> arguments = argumentsOf(parameters, extra);
-    CUdeviceptr prepared = 0;
-    if (const size_t bytes = resultBytes(arguments))
-        check(VENDOR(cuMemAllocAsync)(&prepared, bytes, requested.hStream));
-    arguments.push_back(&prepared);
+    require(requested.attrs || requested.numAttrs == 0);
+    const std::vector<void *> arguments = argumentsOf(parameters, extra);
+    const auto prepare = [&](CUdeviceptr prepared) { launchStep(0, requested, arguments, prepared); };
+    const auto use = [&](CUdeviceptr prepared) {
+        for (size_t index = mainStep(); index < steps.size(); ++index)
+            launchStep(index, requested, arguments, prepared);
+    };
+    if (*declaration.prepare.kernel)
+        withPreparedResult(planFor(arguments), requested.hStream, prepare, use);
+    else
+        use(0);
+}
 
-    CUresult result = CUDA_SUCCESS;
-    for (const auto &[step, kernel] : steps) {
-        Dim3 grid = {requested.gridDimX, requested.gridDimY, requested.gridDimZ};
-        Dim3 block = {requested.blockDimX, requested.blockDimY, requested.blockDimZ};
-        for (size_t axis = 0; axis < grid.size(); ++axis) {
-            if (const uint64_t tile = step.tile[axis])
-                grid[axis] = std::min<uint64_t>((uint64_t{grid[axis]} * block[axis] + tile - 1) / tile, UINT32_MAX);
-            grid[axis] = step.grid[axis] ? step.grid[axis] : grid[axis];
-            block[axis] = step.block[axis] ? step.block[axis] : block[axis];
-        }
-        result =
-            VENDOR(cuLaunchKernel)(reinterpret_cast<CUfunction>(kernel), grid[0], grid[1], grid[2], block[0], block[1],
-                                   block[2], requested.sharedMemBytes, requested.hStream, arguments.data(), nullptr);
-        if (result != CUDA_SUCCESS)
-            break;
+Override::Nodes Override::nodesFor(const CUDA_KERNEL_NODE_PARAMS &requested, std::shared_ptr<GraphMemory> spare) const {
+    Nodes nodes = {.mainStep = mainStep(), .arguments = argumentsOf(requested.kernelParams, requested.extra)};
+    static CUdeviceptr nothing = 0;
+    if (*declaration.prepare.kernel) {
+        const size_t bytes = planFor(nodes.arguments).resultBytes;
+        nodes.prepared = spare && spare->bytes >= bytes ? std::move(spare) : std::make_shared<GraphMemory>(bytes);
     }
-    const CUresult freed = prepared ? VENDOR(cuMemFreeAsync)(prepared, requested.hStream) : CUDA_SUCCESS;
-    check(result);
-    check(freed);
+    nodes.arguments.push_back(nodes.prepared ? &nodes.prepared->address : &nothing);
+    for (const auto &[declared, kernel] : steps) {
+        CUDA_KERNEL_NODE_PARAMS &node = nodes.steps.emplace_back(shaped(requested, declared));
+        check(VENDOR(cuKernelGetFunction)(&node.func, kernel));
+        allowSharedBytes(kernel, node.sharedMemBytes);
+        node.kernelParams = nodes.arguments.data();
+        node.extra = nullptr;
+        node.kern = nullptr;
+    }
+    return nodes;
 }
 
 } // namespace microcuda::nvidia

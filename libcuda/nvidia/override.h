@@ -3,6 +3,7 @@
 
 #include "libcuda/core/cuda_api.h"
 #include "libcuda/nvidia/override_file.h"
+#include "libcuda/nvidia/prepared_results.h"
 
 #include <memory>
 
@@ -25,13 +26,31 @@ public:
     // Every step is ordinary work in the launch's stream, so a capture takes them all.
     void launch(const CUlaunchConfig &requested, void **parameters, void **extra) const;
 
+    // The kernel nodes that run, in order, in place of one.
+    struct Nodes {
+        std::vector<CUDA_KERNEL_NODE_PARAMS> steps;
+        size_t mainStep;
+        std::shared_ptr<GraphMemory> prepared; // must outlive their launches
+        std::vector<void *> arguments;
+    };
+    // They use `spare` for the prepared result if it is large enough.
+    Nodes nodesFor(const CUDA_KERNEL_NODE_PARAMS &requested, std::shared_ptr<GraphMemory> spare = nullptr) const;
+
 private:
+    struct Step {
+        McGpuStep declared;
+        CUkernel kernel;
+    };
+
+    size_t mainStep() const { return *declaration.prepare.kernel ? 1 : 0; }
     std::vector<void *> argumentsOf(void **parameters, void **extra) const;
-    size_t resultBytes(const std::vector<void *> &arguments) const;
+    PreparePlan planFor(const std::vector<void *> &arguments) const;
+    void launchStep(size_t index, const CUlaunchConfig &requested, std::vector<void *> arguments,
+                    CUdeviceptr prepared) const;
 
     KernelDescription original;
     McGpuOverride declaration;
-    std::vector<std::pair<McGpuStep, CUkernel>> steps;
+    std::vector<Step> steps;
 };
 
 } // namespace microcuda::nvidia

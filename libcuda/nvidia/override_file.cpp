@@ -38,9 +38,10 @@ OverrideFile::OverrideFile(std::string cubin, std::string fileName)
              name, declaration.abi_version);
     const auto isUnterminated = [](const McGpuStep &step) { return std::end(step.kernel)[-1] != 0; };
     if (!*declaration.step.kernel || !*declaration.prepare.kernel != !declaration.result_bytes ||
-        std::ranges::any_of(steps(), isUnterminated))
+        !declaration.key != !declaration.key_bytes || std::ranges::any_of(steps(), isUnterminated))
         fail(ErrorCode::InvalidImage,
-             "the override {} is incomplete; `step` needs a kernel, and `prepare` and `result_bytes` go together",
+             "the override {} is incomplete; `step` needs a kernel, `prepare` goes with `result_bytes`, and `key` with "
+             "`key_bytes`",
              name);
 }
 
@@ -53,10 +54,15 @@ void OverrideFile::requireFit(const KernelDescription &kernel) const {
     if (declared != kernel.parameterBytes && declared != (kernel.parameterBytes + 7) / 8 * 8)
         fail(ErrorCode::InvalidImage, "the override {} expects {} bytes of parameters, but {} takes {}", name, declared,
              kernel.name, kernel.parameterBytes);
-    for (const uint32_t factor : declaration.result_factors)
-        if (factor > kernel.parameters.size() || (factor != 0 && kernel.parameters[factor - 1].size != 4))
-            fail(ErrorCode::InvalidImage, "the override {} needs parameter {} of {} to be a 32-bit number", name,
-                 factor, kernel.name);
+    const auto requireSize = [&](uint32_t number, size_t size, std::string_view kind) {
+        if (number > kernel.parameters.size() || (number != 0 && kernel.parameters[number - 1].size != size))
+            fail(ErrorCode::InvalidImage, "the override {} needs parameter {} of {} to be {}", name, number, kernel.name,
+                 kind);
+    };
+    requireSize(declaration.key, sizeof(void *), "a pointer");
+    for (const auto *factors : {&declaration.result_factors, &declaration.key_factors})
+        for (const uint32_t factor : *factors)
+            requireSize(factor, sizeof(uint32_t), "a 32-bit number");
 }
 
 std::vector<McGpuStep> OverrideFile::steps() const {

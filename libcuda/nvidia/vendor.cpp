@@ -97,9 +97,9 @@ uint32_t architectureOf(CUdevice device) {
     return 10 * major + minor;
 }
 
-uint32_t currentArchitecture() {
+CUdevice currentDevice() {
     CUdevice device = 0;
-    return architectureOf(VENDOR(cuCtxGetDevice)(&device) == CUDA_SUCCESS ? device : 0);
+    return VENDOR(cuCtxGetDevice)(&device) == CUDA_SUCCESS ? device : 0;
 }
 
 } // namespace microcuda::nvidia

@@ -18,18 +18,16 @@ void *findVendorSymbol(const char *name); // null if this driver lacks it
 void *vendorSymbol(const char *name);     // throws NotSupported instead
 
 // Passes the vendor's failure on to the program.
-inline void check(CUresult result) {
-    if (result != CUDA_SUCCESS)
-        throw Rejection{result};
-}
+inline void check(CUresult result) { require(result == CUDA_SUCCESS, result); }
 
 std::string nameOfResult(CUresult result);
 
 // 90 for compute capability 9.0.
 uint32_t architectureOf(CUdevice device);
 
-// That of the current context's device, or else of the first.
-uint32_t currentArchitecture();
+// That of the current context, or else the first.
+CUdevice currentDevice();
+inline uint32_t currentArchitecture() { return architectureOf(currentDevice()); }
 
 } // namespace microcuda::nvidia
 

@@ -70,10 +70,35 @@ EXPORT cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice) {
 EXPORT cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice) { return give(context, ""); }
 EXPORT cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
 EXPORT cuCtxGetDevice(CUdevice *device) { return *device = 0, CUDA_SUCCESS; }
-EXPORT cuMemAllocAsync(CUdeviceptr *pointer, size_t bytes, CUstream) {
+EXPORT cuCtxGetCurrent(CUcontext *context) { return *context = nullptr, CUDA_SUCCESS; }
+EXPORT cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *) { return CUDA_SUCCESS; }
+EXPORT cuStreamCreate(CUstream *stream, unsigned) { return give(stream, ""); }
+EXPORT cuStreamDestroy_v2(CUstream) { return CUDA_SUCCESS; }
+EXPORT cuStreamWaitEvent(CUstream, CUevent, unsigned) { return CUDA_SUCCESS; }
+EXPORT cuStreamGetCaptureInfo_v3(CUstream, CUstreamCaptureStatus *status, cuuint64_t *, CUgraph *, const CUgraphNode **,
+                                 const CUgraphEdgeData **, size_t *) {
+    return *status = CU_STREAM_CAPTURE_STATUS_NONE, CUDA_SUCCESS;
+}
+EXPORT cuEventCreate(CUevent *event, unsigned) { return give(event, ""); }
+EXPORT cuEventRecord(CUevent, CUstream) { return CUDA_SUCCESS; }
+EXPORT cuEventDestroy_v2(CUevent) { return CUDA_SUCCESS; }
+
+// Every buffer has 256 bytes, and that for its identity.
+EXPORT cuPointerGetAttribute(void *value, CUpointer_attribute, CUdeviceptr) {
+    return *static_cast<uint64_t *>(value) = 256, CUDA_SUCCESS;
+}
+EXPORT cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *) { return give(pool, ""); }
+EXPORT cuMemPoolSetAttribute(CUmemoryPool, CUmemPool_attribute, void *) { return CUDA_SUCCESS; }
+EXPORT cuMemPoolDestroy(CUmemoryPool) { return CUDA_SUCCESS; }
+EXPORT cuMemAllocFromPoolAsync(CUdeviceptr *pointer, size_t bytes, CUmemoryPool, CUstream) {
     return *pointer = 1, say("allocate " + std::to_string(bytes));
 }
 EXPORT cuMemFreeAsync(CUdeviceptr, CUstream) { return say("free"); }
+EXPORT cuMemFree_v2(CUdeviceptr) { return CUDA_SUCCESS; }
+EXPORT cuMemcpyHtoD_v2(CUdeviceptr, const void *, size_t) { return CUDA_SUCCESS; }
+EXPORT cuMemsetD16Async(CUdeviceptr, unsigned short, size_t, CUstream) { return CUDA_SUCCESS; }
+EXPORT cuMemsetD2D8_v2(CUdeviceptr, size_t, unsigned char, size_t, size_t) { return CUDA_SUCCESS; }
+EXPORT cuDevicePrimaryCtxReset_v2(CUdevice) { return CUDA_SUCCESS; }
 
 EXPORT cuModuleLoad(CUmodule *module, const char *) { return load(module, "file"); }
 EXPORT cuModuleLoadData(CUmodule *module, const void *image) { return load(module, describe(image)); }
@@ -107,11 +132,20 @@ EXPORT cuModuleGetFunction(CUfunction *function, CUmodule, const char *name) { r
 EXPORT cuLibraryGetKernel(CUkernel *kernel, CUlibrary, const char *name) { return give(kernel, name); }
 EXPORT cuFuncGetParamInfo(CUfunction, size_t index, size_t *at, size_t *size) { return parameter(index, at, size); }
 EXPORT cuKernelGetParamInfo(CUkernel, size_t index, size_t *at, size_t *size) { return parameter(index, at, size); }
-EXPORT cuLaunchKernel(CUfunction function, unsigned grid, unsigned, unsigned, unsigned block, unsigned, unsigned,
-                      unsigned, CUstream, void **parameters, void **) {
+EXPORT cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **parameters, void **) {
     if (*static_cast<CUdeviceptr *>(parameters[0]) != 42) // what the tests pass
         return CUDA_ERROR_INVALID_VALUE;
-    return say(std::string("launch ") + reinterpret_cast<const char *>(function) + " " + std::to_string(grid) + "x" +
-               std::to_string(block));
+    return say(std::string("launch ") + reinterpret_cast<const char *>(function) + " " +
+               std::to_string(config->gridDimX) + "x" + std::to_string(config->blockDimX) +
+               (config->numAttrs != 0 ? " with attributes" : ""));
+}
+EXPORT cuLaunchKernel(CUfunction function, unsigned grid, unsigned, unsigned, unsigned block, unsigned, unsigned,
+                      unsigned, CUstream, void **parameters, void **) {
+    const CUlaunchConfig config = {.gridDimX = grid, .blockDimX = block};
+    return cuLaunchKernelEx(&config, function, parameters, nullptr);
+}
+EXPORT cuLaunchCooperativeKernel(CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                                 CUstream, void **) {
+    return say("launch cooperatively");
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name, readability-named-parameter)

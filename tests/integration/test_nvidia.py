@@ -34,10 +34,11 @@ def link(add):
     cuda.cuLinkComplete(state, byref(image), byref(c_size_t()))
     cuda.cuModuleLoadData(byref(handle), image)
     cuda.cuLinkDestroy(state)
-def launch():
+def launch(how="cuLaunchKernel", functions=[]):
     pointer = c_uint64(42)
     arguments = (c_void_p * 1)(addressof(pointer))
-    cuda.cuLaunchKernel(cuda.function(cuda.load(images[0]), "fill"), 1, 1, 1, 32, 1, 1, 0, None, arguments, None)
+    functions[:] = functions or [cuda.function(cuda.load(images[0]), "fill")]
+    getattr(cuda, how)(functions[0], 1, 1, 1, 32, 1, 1, 0, None, arguments, None)
 try:
     cuda = Driver()
     {}
@@ -189,12 +190,38 @@ def test_bad_targets(ptx, tmp_path, target, word):
     assert result.returncode != 0 and word in result.stderr
 
 
+PREPARE = ["allocate 4", "launch makeBase 1x1"]
+STEPS = ["launch fillFromBase 4x8", "launch twice 1x32", "launch increment 1x32"]
+
+
 def test_overrides(ptx, cubin, tmp_path):
-    steps = ["makeBase 1x1", "fillFromBase 4x8", "twice 1x32", "increment 1x32"]
-    expected = ["load cubin sm_90", "allocate 4", *(f"launch {step}" for step in steps), "free"]
+    expected = ["load cubin sm_90", *PREPARE, *STEPS]
     assert on_gpu("launch()", ptx, native_dir=cubin.parent) == (["load ptx", *expected], [])
     build(tmp_path, ptx, "--native", cubin, target="sm_90")
     assert on_gpu("launch()", ptx, pack=tmp_path) == (["load cubin sm_90", *expected], [])
+
+
+@pytest.mark.parametrize(
+    "call, touches_key",  # which is the bytes 42 to 45
+    [
+        ("cuMemcpyHtoD_v2(c_uint64(45), b'x', c_size_t(1))", True),
+        ("cuMemcpyHtoD_v2(c_uint64(46), b'x', c_size_t(1))", False),
+        ("cuMemsetD16Async(c_uint64(2), 0, c_size_t(21), None)", True),
+        ("cuMemsetD16Async(c_uint64(2), 0, c_size_t(20), None)", False),
+        ("cuMemsetD2D8_v2(c_uint64(2), c_size_t(40), 0, c_size_t(1), c_size_t(2))", True),
+        ("cuMemFree_v2(c_uint64(32))", True),
+        ("cuMemFree_v2(c_uint64(512))", False),
+        ("cuDevicePrimaryCtxReset_v2(0)", True),
+    ],
+)
+def test_a_prepared_result_lasts_until_its_key_changes(ptx, cubin, call, touches_key):
+    printed, log = on_gpu(f"launch(); cuda.{call}; launch()", ptx, native_dir=cubin.parent)
+    assert (printed[2:], log) == ([*PREPARE, *STEPS, *(["free", *PREPARE] if touches_key else []), *STEPS], [])
+
+
+def test_only_the_main_step_is_cooperative(ptx, cubin):
+    printed, _ = on_gpu("launch('cuLaunchCooperativeKernel')", ptx, native_dir=cubin.parent)
+    assert printed[2:] == [*PREPARE, STEPS[0] + " with attributes", *STEPS[1:]]
 
 
 @pytest.mark.parametrize("length, sm, word", [(None, 120, "is for sm_90"), (100, 90, "not a whole cubin")])

@@ -8,15 +8,14 @@
 
 namespace microcuda::api::forward {
 
-// By symbol, or by name for all of a function's revisions.
+// By revision, or by name for all of a function's revisions. Per-thread-stream forms share their revision's hook.
 using Hooks = std::map<std::string_view, void *>;
 
 void addLoadingHooks(Hooks &hooks);
+void addLookupHooks(Hooks &hooks);
 void addLaunchHooks(Hooks &hooks);
-
-// Whether launches are recorded or overridden, so that we must know which image each kernel came from.
-bool followsKernels();
-void noteLoaded(const void *moduleOrLibrary, const std::string &identity);
+void addGraphHooks(Hooks &hooks);
+void addWriteHooks(Hooks &hooks);
 
 // Calls the function that the hook stands before. The arguments must have its types.
 template <class... Arguments>

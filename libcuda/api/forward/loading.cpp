@@ -1,6 +1,6 @@
 // Every way of loading code. With a pack, the vendor's driver gets the sealed code and never sees the program's image.
 // Without one it gets the image, which we may record.
-#include "libcuda/api/forward/hook.h"
+#include "libcuda/api/forward/origins.h"
 #include "libcuda/loader/loader.h"
 #include "libcuda/loader/sealed_mode.h"
 #include "libcuda/nvidia/sealed_code.h"
@@ -209,8 +209,6 @@ CUresult destroyLink(const EntryPoint &entry, CUlinkState state) {
 } // namespace
 
 void addLoadingHooks(Hooks &hooks) {
-    if (!loader::isSealed() && !followsKernels())
-        return;
     HOOK(cuModuleLoad, loadModule<char>);
     HOOK(cuModuleLoadData, loadModule<void>);
     HOOK(cuModuleLoadFatBinary, loadModule<void>);

@@ -1,6 +1,6 @@
 // Where each export leads on the chosen back end, and the hooks for initialisation and for finding entry points.
 #include "libcuda/api/error_log.h"
-#include "libcuda/api/forward/hook.h"
+#include "libcuda/api/forward/origins.h"
 #include "libcuda/loader/loader.h"
 #include "libcuda/loader/sealed_mode.h"
 #include "libcuda/nvidia/backend.h"
@@ -77,8 +77,15 @@ void routeToVendor(std::span<Route> routes) {
     HOOK(cuDriverGetVersion, getVersion);
     HOOK(cuGetProcAddress, getProcAddress<>);
     HOOK(cuGetProcAddress_v2, getProcAddress<CUdriverProcAddressQueryResult *>);
-    addLoadingHooks(hooks);
-    addLaunchHooks(hooks);
+    if (loader::isSealed() || followsKernels())
+        addLoadingHooks(hooks);
+    if (followsKernels()) {
+        addLookupHooks(hooks);
+        addLaunchHooks(hooks);
+        addGraphHooks(hooks);
+    }
+    if (nvidia::mayHaveOverrides())
+        addWriteHooks(hooks);
 
     const ApiProfile &profile = loader::apiProfile();
     const bool narrowsLookups = profile.versionCeiling != 0 || !profile.withheld.empty() || !profile.codes.empty();
@@ -91,7 +98,8 @@ void routeToVendor(std::span<Route> routes) {
         // This one takes a structure by value, whose type we do not have.
         if (route.isForwarded && name != "cuEGLStreamProducerPresentFrame")
             route.vendor = nvidia::findVendorSymbol(entry.symbol);
-        const auto hook = hooks.find(hooks.contains(entry.symbol) ? entry.symbol : name);
+        const std::string_view symbol = entry.symbol, revision = symbol.substr(0, symbol.find("_pt"));
+        const auto hook = hooks.find(hooks.contains(revision) ? revision : name);
         if (route.vendor && hook != hooks.end())
             route.hook = hook->second;
     }
