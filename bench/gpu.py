@@ -63,6 +63,18 @@ class Gpu(Cuda):
 
         return measure
 
+    def round_trip_timer(self, launches: list[tuple]) -> Callable[[], float]:
+        """Gives a function that measures the microseconds of making `launches` and waiting for them."""
+        steps = [*(self.prepare(*launch) for launch in launches), self.finish]
+
+        def measure() -> float:
+            begin = time.perf_counter()
+            for step in steps:
+                step()
+            return (time.perf_counter() - begin) * 1e6
+
+        return measure
+
     def launch_timer(self, helper: Path) -> Callable[[], float]:
         """Gives a function that measures the nanoseconds of a call of cuLaunchKernel."""
         cost = ctypes.CDLL(str(helper)).launchCost
@@ -112,14 +124,17 @@ def main() -> int:
         loads = [gpu.load_seconds(source) * 1e3 for gpu in gpus]
         launches = stage(gpus[0], source)
         times = medians([gpu.timer(launches) for gpu in gpus], 31)
+        if args.overridden:
+            trips = medians([gpu.round_trip_timer(launches) for gpu in gpus], 301)
+            print("launched and waited for each time: {:.1f} {:.1f} us".format(*trips))
         gpus[0].release()
         ratios.append(times[1] / times[0])
         if source.stem != "saxpy":  # its load was not cold
             gains.append(loads[0] / loads[1])
         print("{:<14} run {:8.2f} {:8.2f} us   load {:7.2f} {:5.2f} ms".format(source.stem, *times, *loads))
     if args.overridden:
-        print(f"the override is {1 / ratios[0]:.2f} times as fast")
-        return ratios[0] >= 1
+        print(f"the override is {trips[0] / trips[1]:.2f} times as fast, and from a graph {1 / ratios[0]:.2f}")
+        return trips[1] >= trips[0] or ratios[0] >= 1
 
     vendor, ours = medians([gpu.launch_timer(args.folder / "launch_cost.so") for gpu in gpus], 501)
     print(f"kernel time over the vendor's: {min(ratios):.3f} to {max(ratios):.3f} (goal: at most 1.02)")

@@ -4,6 +4,7 @@
 #include "libcuda/check/services.h"
 #include "libcuda/cpu/fault.h"
 #include "libcuda/cpu/pages.h"
+#include "libcuda/cpu/recycler.h"
 #include "libcuda/cpu/warp_scheduler.h"
 #include "libcuda/cpu/workers.h"
 
@@ -253,7 +254,7 @@ private:
 
 CommandPtr kernelCommand(Grid &&grid) {
     if (grid.code->variant.entry == KernelVariant::Entry::RunBlocks)
-        return std::make_shared<BlocksJob>(std::move(grid));
+        return std::allocate_shared<BlocksJob>(Recycler<BlocksJob>(), std::move(grid));
     return std::make_shared<WarpsJob>(std::move(grid));
 }
 

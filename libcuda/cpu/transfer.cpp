@@ -17,6 +17,27 @@ namespace {
 // About as much as one core moves in the time that it takes to involve another.
 constexpr size_t pieceBytes = size_t{128} << 10;
 
+// A copy this large would only flush the caches. memcpy bypasses them too, but sees no more than one thread's piece.
+constexpr size_t streamingBytes = size_t{32} << 20;
+
+// Writes whole cache lines without reading them first.
+void copyPastCaches(std::byte *to, const std::byte *from, size_t bytes) {
+    using Line = uint64_t __attribute__((vector_size(64)));
+    constexpr size_t readAhead = 2048;
+    size_t done = std::min(bytes, -reinterpret_cast<uintptr_t>(to) % sizeof(Line));
+    std::memcpy(to, from, done);
+    for (; bytes - done >= sizeof(Line); done += sizeof(Line)) {
+        Line line;
+        __builtin_prefetch(from + done + readAhead, /*for writing*/ 0, /*into the outer caches*/ 2);
+        std::memcpy(&line, from + done, sizeof line);
+        __builtin_nontemporal_store(line, reinterpret_cast<Line *>(to + done));
+    }
+    std::memcpy(to + done, from + done, bytes - done);
+#ifdef __x86_64__
+    __builtin_ia32_sfence(); // a release does not order such stores
+#endif
+}
+
 std::atomic<size_t> snapshotBytes = 0;
 
 struct Snapshot {
@@ -54,10 +75,12 @@ struct Transfer {
             if (x == 0 && check::isOn())
                 check::noteWritten(reinterpret_cast<uintptr_t>(place(to)), extent.width,
                                    from.start ? reinterpret_cast<uintptr_t>(place(from)) : 0);
-            if (from.start)
-                std::memmove(place(to), place(from), bytes);
-            else
+            if (!from.start)
                 fill(place(to), bytes);
+            else if (extent.width >= streamingBytes && !overlaps())
+                copyPastCaches(place(to), place(from), bytes);
+            else
+                std::memmove(place(to), place(from), bytes);
             first += bytes;
         }
     }

@@ -30,11 +30,36 @@ const Manifest::Code &bestCode(const VerifiedPack &pack, const std::string &modu
     return *usable.rbegin()->second;
 }
 
+// A library may be loaded with no current context, but the linker needs one.
+class SomeContext {
+public:
+    SomeContext() {
+        CUcontext context = nullptr;
+        check(VENDOR(cuCtxGetCurrent)(&context));
+        isBorrowed = !context;
+        if (isBorrowed) {
+            check(VENDOR(cuDevicePrimaryCtxRetain)(&context, 0));
+            VENDOR(cuCtxSetCurrent)(context);
+        }
+    }
+    SomeContext(const SomeContext &) = delete;
+    ~SomeContext() {
+        if (isBorrowed) {
+            VENDOR(cuCtxSetCurrent)(nullptr);
+            VENDOR(cuDevicePrimaryCtxRelease_v2)(0);
+        }
+    }
+
+private:
+    bool isBorrowed;
+};
+
 // A module of several parts is sealed as a link container, and the vendor's linker joins them.
 std::string linked(std::string code) {
     const std::vector<std::string_view> parts = linkInputsOf(code);
     if (parts.size() == 1)
         return code;
+    const SomeContext context;
     CUlinkState state = nullptr;
     check(VENDOR(cuLinkCreate_v2)(0, nullptr, nullptr, &state));
     const std::shared_ptr<CUlinkState_st> owner(state, VENDOR(cuLinkDestroy));

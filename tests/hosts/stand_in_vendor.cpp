@@ -11,6 +11,8 @@
 
 namespace {
 
+CUcontext current = nullptr;
+
 int architecture() {
     const char *text = std::getenv("STAND_IN_SM");
     return text ? static_cast<int>(std::strtol(text, nullptr, 10)) : 90;
@@ -68,9 +70,10 @@ EXPORT cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice) {
     return CUDA_SUCCESS;
 }
 EXPORT cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice) { return give(context, ""); }
-EXPORT cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
+EXPORT cuCtxSetCurrent(CUcontext context) { return current = context, CUDA_SUCCESS; }
+EXPORT cuDevicePrimaryCtxRelease_v2(CUdevice) { return CUDA_SUCCESS; }
 EXPORT cuCtxGetDevice(CUdevice *device) { return *device = 0, CUDA_SUCCESS; }
-EXPORT cuCtxGetCurrent(CUcontext *context) { return *context = nullptr, CUDA_SUCCESS; }
+EXPORT cuCtxGetCurrent(CUcontext *context) { return *context = current, CUDA_SUCCESS; }
 EXPORT cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *) { return CUDA_SUCCESS; }
 EXPORT cuStreamCreate(CUstream *stream, unsigned) { return give(stream, ""); }
 EXPORT cuStreamDestroy_v2(CUstream) { return CUDA_SUCCESS; }
@@ -115,7 +118,9 @@ EXPORT cuLibraryLoadFromFile(CUlibrary *library, const char *, CUjit_option *, v
     return load(library, "file");
 }
 
-EXPORT cuLinkCreate_v2(unsigned, CUjit_option *, void **, CUlinkState *state) { return give(state, ""); }
+EXPORT cuLinkCreate_v2(unsigned, CUjit_option *, void **, CUlinkState *state) {
+    return current ? give(state, "") : CUDA_ERROR_INVALID_CONTEXT;
+}
 EXPORT cuLinkAddData_v2(CUlinkState, CUjitInputType, void *image, size_t, const char *, unsigned, CUjit_option *,
                         void **) {
     return say("link " + describe(image));
