@@ -32,6 +32,7 @@ set(api_sources
 set(core_sources
     core/array.cpp
     core/capture.cpp
+    core/condition.cpp
     core/context.cpp
     core/device.cpp
     core/executable.cpp
@@ -45,6 +46,7 @@ set(core_sources
     core/object.cpp
     core/operation.cpp
     core/override.cpp
+    core/plan.cpp
     core/pool.cpp
     core/reference.cpp
     core/stream.cpp

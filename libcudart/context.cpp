@@ -24,7 +24,10 @@ public:
         check(cuDevicePrimaryCtxGetState(device, &flags, &isActive));
         if (!primary.isRetained || !isActive) {
             release(device);
-            check(cuDevicePrimaryCtxRetain(&primary.context, device));
+            // After a kernel's fault the driver repeats that, where NVIDIA's runtime blames the device.
+            const CUresult result = cuDevicePrimaryCtxRetain(&primary.context, device);
+            require(result < CUDA_ERROR_ILLEGAL_ADDRESS || result > CUDA_ERROR_LAUNCH_FAILED, cudaErrorDevicesUnavailable);
+            check(result);
             primary.isRetained = true;
         }
         return primary.context;
@@ -138,6 +141,9 @@ void cudaInitDevice(int device, unsigned deviceFlags, unsigned flags) {
 
 void cudaSetValidDevices(int *devices, int count) {
     require(count >= 0 && (devices || count == 0));
+    int present = 0;
+    check(cuDeviceGetCount(&present));
+    require(count <= present);
     for (const int ordinal : std::span(devices, count))
         deviceAt(ordinal);
     chosenDevice = count ? devices[0] : 0;
@@ -153,7 +159,11 @@ void cudaGetDeviceFlags(unsigned *flags) {
     *flags |= cudaDeviceMapHost;
 }
 
-void cudaDeviceReset() { primaryContexts().reset(currentDevice()); }
+// In NVIDIA's runtime, a thread that has not used a device has nothing to reset.
+void cudaDeviceReset() {
+    if (currentContext())
+        primaryContexts().reset(currentDevice());
+}
 
 void cudaDeviceEnablePeerAccess(int peerDevice, unsigned flags) {
     check(cuCtxEnablePeerAccess(primaryContext(peerDevice), flags));

@@ -13,7 +13,9 @@ decltype(cuMemcpy) cuMemcpy_ptds;
 decltype(cuMemcpyHtoD) cuMemcpyHtoD_v2_ptds;
 decltype(cuMemcpyDtoH) cuMemcpyDtoH_v2_ptds;
 decltype(cuMemcpyDtoD) cuMemcpyDtoD_v2_ptds;
+decltype(cuMemcpyPeer) cuMemcpyPeer_ptds;
 decltype(cuMemcpy3D) cuMemcpy3D_v2_ptds;
+decltype(cuMemcpy3DPeer) cuMemcpy3DPeer_ptds;
 decltype(cuMemsetD8) cuMemsetD8_v2_ptds;
 decltype(cuMemsetD2D8) cuMemsetD2D8_v2_ptds;
 }
@@ -48,10 +50,7 @@ void submit(Ordering ordering, const CUDA_MEMCPY3D &copy) {
     submit(ordering, cuMemcpy3D, cuMemcpy3D_v2_ptds, cuMemcpy3DAsync, &copy);
 }
 
-void copyBox(Ordering ordering, const cudaMemcpy3DParms &copy) {
-    if (copy.extent.width && copy.extent.height && copy.extent.depth)
-        submit(ordering, describeCopy(copy));
-}
+bool isEmpty(cudaExtent extent) { return extent.width == 0 || extent.height == 0 || extent.depth == 0; }
 
 void copyRectangle(Ordering ordering, const CopyEnd &to, const CopyEnd &from, size_t width, size_t height,
                    cudaMemcpyKind kind) {
@@ -122,11 +121,10 @@ void cudaMemcpyFromSymbol(Ordering ordering, void *dst, const void *symbol, size
         copyLinear(ordering, LinearCopy::fromSymbol(dst, symbol, count, offset, kind));
 }
 
-// Addresses are unified, so the devices only have to exist.
 void cudaMemcpyPeer(Ordering ordering, void *dst, int dstDevice, const void *src, int srcDevice, size_t count) {
-    deviceAt(dstDevice);
-    deviceAt(srcDevice);
-    copyLinear(ordering, {dst, src, count, cudaMemcpyDeviceToDevice});
+    CUcontext to = primaryContext(dstDevice), from = primaryContext(srcDevice);
+    if (count)
+        submit(ordering, cuMemcpyPeer, cuMemcpyPeer_ptds, cuMemcpyPeerAsync, dst, to, src, from, count);
 }
 
 void cudaMemcpy2D(Ordering ordering, void *dst, size_t dpitch, const void *src, size_t spitch, size_t width,
@@ -164,13 +162,22 @@ void cudaMemcpyArrayToArray(Ordering ordering, cudaArray_t dst, size_t dstX, siz
     copyWrappingRows(ordering, CopyEnd::inArray(dst, dstX, dstY), CopyEnd::inArray(src, srcX, srcY), count, kind);
 }
 
-void cudaMemcpy3D(Ordering ordering, const cudaMemcpy3DParms *copy) { copyBox(ordering, required(copy)); }
+void cudaMemcpy3D(Ordering ordering, const cudaMemcpy3DParms *copy) {
+    if (!isEmpty(required(copy).extent))
+        submit(ordering, describeCopy(*copy));
+}
 
 void cudaMemcpy3DPeer(Ordering ordering, const cudaMemcpy3DPeerParms *copy) {
-    deviceAt(required(copy).dstDevice);
-    deviceAt(copy->srcDevice);
-    copyBox(ordering, {copy->srcArray, copy->srcPos, copy->srcPtr, copy->dstArray, copy->dstPos, copy->dstPtr,
-                       copy->extent, cudaMemcpyDeviceToDevice});
+    CUcontext to = primaryContext(required(copy).dstDevice), from = primaryContext(copy->srcDevice);
+    if (isEmpty(copy->extent))
+        return;
+    // The two structures differ only in that this one has the contexts in the other's reserved fields.
+    auto peer = std::bit_cast<CUDA_MEMCPY3D_PEER>(
+        describeCopy(cudaMemcpy3DParms{copy->srcArray, copy->srcPos, copy->srcPtr, copy->dstArray, copy->dstPos,
+                                       copy->dstPtr, copy->extent, cudaMemcpyDeviceToDevice}));
+    peer.dstContext = to;
+    peer.srcContext = from;
+    submit(ordering, cuMemcpy3DPeer, cuMemcpy3DPeer_ptds, cuMemcpy3DPeerAsync, &peer);
 }
 
 void cudaMemset(Ordering ordering, void *devPtr, int value, size_t count) {

@@ -1,4 +1,4 @@
-// The stream and event calls that leave out an argument of the driver's.
+// The stream and event calls that differ from the driver's.
 #include "libcudart/entry_points.h"
 
 namespace microcuda::runtime {
@@ -6,5 +6,9 @@ namespace microcuda::runtime {
 void cudaStreamCreate(cudaStream_t *stream) { check(cuStreamCreate(stream, CU_STREAM_DEFAULT)); }
 
 void cudaEventCreate(cudaEvent_t *event) { check(cuEventCreate(event, CU_EVENT_DEFAULT)); }
+
+void cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end) {
+    check(cuEventElapsedTime(&required(milliseconds), start, end));
+}
 
 } // namespace microcuda::runtime

@@ -61,6 +61,7 @@ ENTRY(cuArrayGetDescriptor_v2, CUDA_ARRAY_DESCRIPTOR &flat, Array &array) {
 
 // A level lives as long as its mipmapped array, whatever the program asks.
 ENTRY(cuArrayDestroy, Array &array) {
+    rejectIfUnsafe();
     if (array.role == Array::Role::Whole)
         array.destroy();
 }
@@ -76,7 +77,10 @@ ENTRY(cuMipmappedArrayGetLevel, CUarray &handle, MipmappedArray &mipmap, unsigne
     handle = mipmap.levels[level]->handle();
 }
 
-ENTRY(cuMipmappedArrayDestroy, MipmappedArray &mipmap) { mipmap.destroy(); }
+ENTRY(cuMipmappedArrayDestroy, MipmappedArray &mipmap) {
+    rejectIfUnsafe();
+    mipmap.destroy();
+}
 
 // These apply only to YUV, sparse and deferred-mapping arrays, and no array of ours is one.
 ENTRY(cuArrayGetPlane, CUarray & /*plane*/, Array & /*array*/, unsigned /*index*/) { reject(); }

@@ -183,6 +183,7 @@ ENTRY(cuCtxSetLimit, Context &context, CUlimit limit, size_t value) {
 ENTRY(cuCtxGetCacheConfig, Context &context, CUfunc_cache &config) { config = context.cacheConfig; }
 
 ENTRY(cuCtxSetCacheConfig, Context &context, CUfunc_cache config) {
+    rejectIfUnsafe();
     require(config <= CU_FUNC_CACHE_PREFER_EQUAL);
     context.cacheConfig = config;
 }

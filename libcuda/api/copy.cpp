@@ -172,6 +172,7 @@ ENTRY(cuMemcpyPeer, Stream &stream, CUdeviceptr to, Context & /*toContext*/, CUd
 
 ENTRY(cuMemcpyPeerAsync, CUdeviceptr to, Context & /*toContext*/, CUdeviceptr from, Context & /*fromContext*/,
       size_t bytes, Stream &stream) {
+    rejectIfCapturing(stream);
     transfer(stream, withinDevice(to, from, bytes), Blocking::No);
 }
 
@@ -192,6 +193,7 @@ ENTRY(cuMemcpy3DPeer, Stream &stream, const CUDA_MEMCPY3D_PEER &copy) {
 }
 
 ENTRY(cuMemcpy3DPeerAsync, const CUDA_MEMCPY3D_PEER &copy, Stream &stream) {
+    rejectIfCapturing(stream);
     transfer(stream, boxCopy(copy), Blocking::No);
 }
 

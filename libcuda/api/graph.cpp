@@ -1,5 +1,6 @@
 // Graphs as wholes: their edges, their instantiation and launch, and what they keep alive.
 #include "libcuda/api/graph_lock.h"
+#include "libcuda/core/condition.h"
 #include "libcuda/core/executable.h"
 #include "libcuda/core/graph_memory.h"
 
@@ -39,15 +40,30 @@ bool isDeviceWork(const Node &node) {
     return type == CU_GRAPH_NODE_TYPE_KERNEL || type == CU_GRAPH_NODE_TYPE_MEMCPY || type == CU_GRAPH_NODE_TYPE_MEMSET;
 }
 
+void requireSupported(bool isSupported, const Node &node, CUDA_GRAPH_INSTANTIATE_PARAMS &request) {
+    if (isSupported)
+        return;
+    request.result_out = CUDA_GRAPH_INSTANTIATE_NODE_OPERATION_NOT_SUPPORTED;
+    request.hErrNode_out = node.handle();
+    reject();
+}
+
 // No kernel of ours launches a graph, but a graph that one could launch also runs from the host.
 void checkForDeviceLaunch(const Graph &graph, CUDA_GRAPH_INSTANTIATE_PARAMS &request) {
     require((request.flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) == 0 && !graph.nodes.empty());
+    for (const std::shared_ptr<Node> &node : graph.nodes)
+        requireSupported(isDeviceWork(*node) || typeOf(node->operation) == CU_GRAPH_NODE_TYPE_GRAPH, *node, request);
+}
+
+// A conditional node's bodies, and the graphs inside those, hold only what a GPU can start by itself.
+void checkBodies(const Graph &graph, bool isInBody, CUDA_GRAPH_INSTANTIATE_PARAMS &request) {
     for (const std::shared_ptr<Node> &node : graph.nodes) {
-        if (isDeviceWork(*node) || typeOf(node->operation) == CU_GRAPH_NODE_TYPE_GRAPH)
-            continue;
-        request.result_out = CUDA_GRAPH_INSTANTIATE_NODE_OPERATION_NOT_SUPPORTED;
-        request.hErrNode_out = node->handle();
-        reject();
+        const CUgraphNodeType type = typeOf(node->operation);
+        const auto inside = graphsIn(node->operation);
+        requireSupported(!isInBody || isDeviceWork(*node) || type == CU_GRAPH_NODE_TYPE_EMPTY || !inside.empty(), *node,
+                         request);
+        for (const std::shared_ptr<Graph> &inner : inside)
+            checkBodies(*inner, isInBody || type == CU_GRAPH_NODE_TYPE_CONDITIONAL, request);
     }
 }
 
@@ -160,11 +176,16 @@ ENTRY(cuGraphInstantiateWithParams, GraphLock, Context & /*context*/, CUgraphExe
     rejectIfUnsafe();
     if ((request.flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) != 0)
         checkForDeviceLaunch(graph, request);
-    require(!graph.isEmbedded && (graph.latestInstance.expired() || !graph.managesMemory()), CUDA_ERROR_NOT_SUPPORTED);
+    require(!graph.isEmbedded && (graph.latestInstance.expired() || !graph.isUnique()), CUDA_ERROR_NOT_SUPPORTED);
 
+    checkBodies(graph, false, request);
     Plan plan(graph);
     request.result_out = plan.isAcyclic ? CUDA_GRAPH_INSTANTIATE_SUCCESS : CUDA_GRAPH_INSTANTIATE_INVALID_STRUCTURE;
     require(plan.isAcyclic);
+    if (!std::ranges::all_of(plan.conditions, &Condition::isUsed)) {
+        request.result_out = CUDA_GRAPH_INSTANTIATE_CONDITIONAL_HANDLE_UNUSED;
+        reject();
+    }
     const std::shared_ptr<Executable> executable = Executable::create(std::move(plan), request.flags);
     graph.latestInstance = executable;
     handle = executable->handle();
@@ -194,7 +215,10 @@ ENTRY(cuGraphLaunch, Executable &executable, Stream &stream) {
     stream.pace(executable.size());
 }
 
-ENTRY(cuGraphExecDestroy, GraphLock, Executable &executable) { executable.destroy(); }
+ENTRY(cuGraphExecDestroy, GraphLock, Executable &executable) {
+    rejectIfUnsafe();
+    executable.destroy();
+}
 
 ENTRY(cuGraphExecGetFlags, Executable &executable, cuuint64_t &flags) {
     flags = executable.flags &

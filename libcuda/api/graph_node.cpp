@@ -1,6 +1,7 @@
 // The parameters of each kind of graph node. For a kind, one function turns the C structure into an operation, which is
 // then added to a graph, set on a node, or set in an executable graph.
 #include "libcuda/api/graph_lock.h"
+#include "libcuda/core/condition.h"
 #include "libcuda/core/executable.h"
 #include "libcuda/core/graph_memory.h"
 #include "support/error.h"
@@ -91,7 +92,7 @@ void checkUnusedBytes(const CUgraphNodeParams &given) {
     require(std::ranges::all_of(std::as_bytes(std::span(given.reserved1)).subspan(usedBytes[given.type]), isZero));
 }
 
-Operation operationFrom(CUgraphNodeParams &given) {
+Operation operationFrom(const Graph &graph, CUgraphNodeParams &given) {
     checkUnusedBytes(given);
     switch (given.type) {
     case CU_GRAPH_NODE_TYPE_KERNEL:
@@ -121,28 +122,24 @@ Operation operationFrom(CUgraphNodeParams &given) {
         return batchFrom(given.memOp);
     case CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL:
     case CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT:
-    case CU_GRAPH_NODE_TYPE_CONDITIONAL:
-        fail(ErrorCode::NotSupported, "conditional and external-semaphore graph nodes are not supported");
+        fail(ErrorCode::NotSupported, "external-semaphore graph nodes are not supported");
+    case CU_GRAPH_NODE_TYPE_CONDITIONAL: {
+        Conditional conditional = Condition::makeNode(graph, given.conditional);
+        given.conditional.phGraph_out = conditional.bodyHandles.get();
+        return conditional;
+    }
     }
     reject();
 }
 
 void checkReplaceable(const Node &node, const CUgraphNodeParams &given) {
     require(given.type == typeOf(node.operation));
-    require(given.type != CU_GRAPH_NODE_TYPE_MEM_ALLOC && given.type != CU_GRAPH_NODE_TYPE_MEM_FREE,
+    require(given.type != CU_GRAPH_NODE_TYPE_MEM_ALLOC && given.type != CU_GRAPH_NODE_TYPE_MEM_FREE && given.type != CU_GRAPH_NODE_TYPE_CONDITIONAL,
             CUDA_ERROR_NOT_SUPPORTED);
 }
 
-// Whether `inner` is `outer` or lies within it.
-bool encloses(const Graph &outer, const Graph &inner) {
-    return &outer == &inner || std::ranges::any_of(outer.nodes, [&](const std::shared_ptr<Node> &node) {
-        const auto *child = std::get_if<ChildGraph>(&node->operation);
-        return child && encloses(*child->graph, inner);
-    });
-}
-
 void checkNotNested(const Graph &parent, const CUgraphNodeParams &given) {
-    require(given.type != CU_GRAPH_NODE_TYPE_GRAPH || !encloses(*Graph::get(given.graph.graph), parent));
+    require(given.type != CU_GRAPH_NODE_TYPE_GRAPH || !Graph::get(given.graph.graph)->encloses(parent));
 }
 
 } // namespace
@@ -172,7 +169,7 @@ ENTRY(cuGraphAddNode_v2, GraphLock, CUgraphNode &handle, Graph &graph, const CUg
       const CUgraphEdgeData *data, size_t count, CUgraphNodeParams &given) {
     const std::vector<Link> dependencies = graph.linksTo({after, count}, data);
     checkNotNested(graph, given);
-    handle = graph.add(operationFrom(given), dependencies).handle();
+    handle = graph.add(operationFrom(graph, given), dependencies).handle();
 }
 
 ENTRY(cuGraphAddNode, GraphLock lock, CUgraphNode &handle, Graph &graph, const CUgraphNode *after, size_t count,
@@ -180,10 +177,16 @@ ENTRY(cuGraphAddNode, GraphLock lock, CUgraphNode &handle, Graph &graph, const C
     cuGraphAddNode_v2Body(lock, handle, graph, after, nullptr, count, given);
 }
 
+ENTRY(cuGraphConditionalHandleCreate, GraphLock, CUgraphConditionalHandle &handle, Graph &graph, Context &context,
+      unsigned initial, unsigned flags) {
+    requireFlags(flags, CU_GRAPH_COND_ASSIGN_DEFAULT);
+    handle = Condition::create(graph, context, flags != 0 ? std::optional(initial) : std::nullopt);
+}
+
 ENTRY(cuGraphNodeSetParams, GraphLock, Node &node, CUgraphNodeParams &given) {
     checkReplaceable(node, given);
     checkNotNested(node.graph, given);
-    node.replace(operationFrom(given));
+    node.replace(operationFrom(node.graph, given));
 }
 
 ENTRY(cuGraphExecNodeSetParams, GraphLock, Executable &executable, Node &node, CUgraphNodeParams &given) {
@@ -191,7 +194,7 @@ ENTRY(cuGraphExecNodeSetParams, GraphLock, Executable &executable, Node &node, C
     if (given.type == CU_GRAPH_NODE_TYPE_GRAPH)
         executable.replaceChild(node, *Graph::get(given.graph.graph));
     else
-        executable.replace(node, operationFrom(given));
+        executable.replace(node, operationFrom(node.graph, given));
 }
 
 ENTRY(cuGraphKernelNodeGetParams, GraphLock, Node &node, CUDA_KERNEL_NODE_PARAMS_v1 &described) {

@@ -94,6 +94,7 @@ int rangeAttribute(const Pages &pages, CUmem_range_attribute attribute) {
 
 ENTRY(cuMemAdvise_v2, Context & /*context*/, CUdeviceptr start, size_t bytes, CUmem_advise advice,
       CUmemLocation location) {
+    rejectIfUnsafe();
     device::checkLocation({.type = location.type}); // even for advice that ignores the location
     const Pages pages(start, bytes);
     switch (advice) {

@@ -85,7 +85,7 @@ ENTRY(cuMemFree_v2, CUdeviceptr address) {
     } else if (allocation->origin == Origin::Graph) {
         GraphAllocation::at(address)->release();
     } else {
-        // The manual has the caller see to it that stream-ordered memory is no longer in use.
+        // Freeing stream-ordered memory does not synchronise.
         require(allocation->origin == Origin::Pool && removeAllocation(*allocation));
         allocation->pool->free(*allocation, nullptr);
     }

@@ -129,7 +129,10 @@ ENTRY(cuLibraryLoadFromFile, CUlibrary &handle, const char *path, const CUjit_op
 }
 
 // Queued launches keep the code and the variables alive, so there is nothing to wait for.
-ENTRY(cuLibraryUnload, Library &library) { library.destroy(); }
+ENTRY(cuLibraryUnload, Library &library) {
+    rejectIfUnsafe();
+    library.destroy();
+}
 
 ENTRY(cuLibraryGetKernel, CUkernel &handle, Library &library, std::string_view name) {
     handle = library.kernel(findKernel(library.loaded(), name))->handle();

@@ -14,10 +14,12 @@ constexpr CUmemAllocationType pinned = CU_MEM_ALLOCATION_TYPE_PINNED;
 } // namespace
 
 ENTRY(cuMemPoolCreate, CUmemoryPool &handle, const CUmemPoolProps &properties) {
+    rejectIfUnsafe();
     handle = Pool::create(properties)->handle();
 }
 
 ENTRY(cuMemPoolDestroy, Pool &pool) {
+    rejectIfUnsafe();
     require(!pool.isDefault);
     pool.destroy();
 }
@@ -52,11 +54,13 @@ ENTRY(cuMemPoolTrimTo, Pool &pool, size_t bytesToKeep) {
 }
 
 ENTRY(cuMemPoolGetAttribute, Pool &pool, CUmemPool_attribute attribute, void *value) {
+    rejectIfUnsafe();
     require(value);
     pool.getAttribute(attribute, value);
 }
 
 ENTRY(cuMemPoolSetAttribute, Pool &pool, CUmemPool_attribute attribute, const void *value) {
+    rejectIfUnsafe();
     require(value);
     pool.setAttribute(attribute, value);
 }

@@ -28,6 +28,7 @@ CUDA_TEXTURE_DESC checkedSampling(CUDA_TEXTURE_DESC sampling, const TextureStora
 
 ENTRY(cuTexObjectCreate, Context &context, CUtexObject &handle, const CUDA_RESOURCE_DESC &resource,
       const CUDA_TEXTURE_DESC &sampling, const CUDA_RESOURCE_VIEW_DESC *view) {
+    rejectIfUnsafe();
     TextureStorage storage(resource);
     CUDA_RESOURCE_VIEW_DESC applied{};
     if (view && storage.isArray())
@@ -36,6 +37,7 @@ ENTRY(cuTexObjectCreate, Context &context, CUtexObject &handle, const CUDA_RESOU
 }
 
 ENTRY(cuTexObjectDestroy, Context & /*context*/, CUtexObject handle) {
+    rejectIfUnsafe();
     if (handle != 0)
         TextureObject::named(handle)->destroy();
 }
@@ -55,12 +57,14 @@ ENTRY(cuTexObjectGetTextureDesc, CUDA_TEXTURE_DESC &sampling, CUtexObject handle
 
 // Despite the manual, the array need not have CUDA_ARRAY3D_SURFACE_LDST.
 ENTRY(cuSurfObjectCreate, Context &context, CUsurfObject &handle, const CUDA_RESOURCE_DESC &resource) {
+    rejectIfUnsafe();
     require(resource.resType == CU_RESOURCE_TYPE_ARRAY && resource.flags == 0);
     auto descriptor = describeSurface(Array::get(resource.res.array.hArray, CUDA_ERROR_INVALID_VALUE));
     handle = SurfaceObject::create(context, resource, std::move(descriptor))->expose();
 }
 
 ENTRY(cuSurfObjectDestroy, Context & /*context*/, CUsurfObject handle) {
+    rejectIfUnsafe();
     if (handle != 0)
         SurfaceObject::named(handle)->destroy();
 }

@@ -1,7 +1,5 @@
 #include "libcuda/core/executable.h"
 
-#include "libcuda/check/isolation.h"
-#include "libcuda/check/mode.h"
 #include "libcuda/core/graph_memory.h"
 
 #include <algorithm>
@@ -53,6 +51,10 @@ UpdateResult checkChange(const ValueOperations &old, const ValueOperations &fres
                      std::ranges::equal(old.operations, fresh.operations, {}, type, type));
 }
 
+UpdateResult checkChange(const Conditional &old, const Conditional &fresh) {
+    return allowedIf(old.type == fresh.type && old.bodies.size() == fresh.bodies.size());
+}
+
 UpdateResult checkOperation(const Operation &old, const Operation &fresh) {
     if (old.index() != fresh.index())
         return CU_GRAPH_EXEC_UPDATE_ERROR_NODE_TYPE_CHANGED;
@@ -73,8 +75,8 @@ public:
             Plan::Step &twin = fresh.steps[twins[index]];
             CUgraphExecUpdateResultInfo info{.result = checkOperation(step.operation, twin.operation),
                                              .errorNode = twin.source};
-            if (info.result == CU_GRAPH_EXEC_UPDATE_SUCCESS && step.child)
-                info = match(*step.child, *twin.child);
+            for (size_t part = 0; info.result == CU_GRAPH_EXEC_UPDATE_SUCCESS && part < step.inner.size(); ++part)
+                info = match(step.inner[part], twin.inner[part]);
             if (info.result != CU_GRAPH_EXEC_UPDATE_SUCCESS)
                 return info;
             steps.emplace_back(&step, &twin);
@@ -83,8 +85,10 @@ public:
     }
 
     void apply() {
-        for (const auto &[old, fresh] : plans)
+        for (const auto &[old, fresh] : plans) {
             old->userObjects = std::move(fresh->userObjects);
+            old->conditions = std::move(fresh->conditions);
+        }
         for (const auto &[old, fresh] : steps)
             old->operation = std::move(fresh->operation);
     }
@@ -144,42 +148,15 @@ CUgraphExecUpdateResultInfo updatePlan(Plan &plan, const Graph &graph) {
 
 } // namespace
 
-Plan::Plan(const Graph &graph) : userObjects(std::make_shared<std::list<UserReferences>>(graph.userObjects)) {
-    std::unordered_map<const Node *, size_t> indices;
-    for (const std::shared_ptr<Node> &node : graph.nodes)
-        indices.emplace(node.get(), indices.size());
-
-    std::vector<size_t> waits;
-    for (const std::shared_ptr<Node> &node : graph.nodes) {
-        if (node->dependencies.empty())
-            order.push_back(steps.size());
-        waits.push_back(node->dependencies.size());
-        Step &step =
-            steps.emplace_back(node->operation, node->handle(), std::vector<size_t>(), node->dependents.empty());
-        for (const Link &dependency : node->dependencies)
-            step.dependencies.push_back(indices[dependency.node]);
-        if (const auto *child = std::get_if<ChildGraph>(&node->operation)) {
-            step.child = std::make_unique<Plan>(*child->graph);
-            isAcyclic = isAcyclic && step.child->isAcyclic;
-        }
-    }
-
-    for (size_t done = 0; done < order.size(); ++done)
-        for (const Link &dependent : graph.nodes[order[done]]->dependents)
-            if (const size_t index = indices[dependent.node]; --waits[index] == 0)
-                order.push_back(index);
-    isAcyclic = isAcyclic && order.size() == steps.size();
-}
-
 Executable::Executable(Plan plan, uint64_t flags) : flags(flags), plan(std::move(plan)) { index(this->plan); }
 
 void Executable::index(Plan &part) {
     for (const size_t position : part.order) {
         Plan::Step &step = part.steps[position];
         stepsBySource[step.source] = &step;
-        if (step.child)
-            index(*step.child);
-        else if (std::holds_alternative<MemoryAllocation>(step.operation) ||
+        for (Plan &inner : step.inner)
+            index(inner);
+        if (std::holds_alternative<MemoryAllocation>(step.operation) ||
                  std::holds_alternative<MemoryRelease>(step.operation))
             memorySteps.push_back(&step);
     }
@@ -203,9 +180,9 @@ void Executable::replace(const Node &node, Operation replacement) {
 }
 
 void Executable::replaceChild(const Node &node, const Graph &graph) {
-    const std::unique_ptr<Plan> &child = stepFor(node).child;
-    require(child);
-    require(updatePlan(*child, graph).result == CU_GRAPH_EXEC_UPDATE_SUCCESS, CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
+    Plan::Step &step = stepFor(node);
+    require(std::holds_alternative<ChildGraph>(step.operation) && !graph.isUnique());
+    require(updatePlan(step.inner.front(), graph).result == CU_GRAPH_EXEC_UPDATE_SUCCESS, CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
 }
 
 CUgraphExecUpdateResultInfo Executable::update(const Graph &graph) { return updatePlan(plan, graph); }
@@ -225,75 +202,10 @@ void Executable::checkMemory() const {
 
 void Executable::launch(Stream &stream) {
     checkMemory();
-    const cpu::CommandPtr end = submit(plan, joined({stream.fence(), latestLaunch}), stream);
+    const PlanLaunch inStream = {&stream, stream.priority, (flags & CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY) != 0};
+    const cpu::CommandPtr end = inStream.launch(plan, joined({stream.fence(), latestLaunch}));
     stream.holdFor(end);
     latestLaunch = end;
-}
-
-// Returns what is done when all of `part` is.
-cpu::CommandPtr Executable::submit(const Plan &part, const cpu::CommandPtr &start, const Stream &stream) const {
-    // Kernels, copies and fills keep their own memory alive. This keeps the rest.
-    std::vector<std::shared_ptr<const void>> held = {part.userObjects};
-    std::vector<cpu::CommandPtr> commands(part.steps.size());
-    for (const size_t position : part.order) {
-        const Plan::Step &step = part.steps[position];
-        cpu::CommandPtr &command = commands[position] = commandFor(step, stream);
-        if (step.dependencies.empty())
-            command->follow(start);
-        for (const size_t dependency : step.dependencies)
-            command->follow(commands[dependency]);
-        command->submit();
-
-        if (step.child)
-            command = submit(*step.child, command, stream);
-        else if (const auto *record = std::get_if<EventRecord>(&step.operation))
-            record->event->setMarker(command);
-        else if (const auto *allocation = std::get_if<MemoryAllocation>(&step.operation))
-            held.push_back(allocation->memory);
-        else if (const auto *release = std::get_if<MemoryRelease>(&step.operation))
-            held.push_back(release->memory);
-    }
-
-    cpu::CommandPtr end = cpu::briefCommand([held = std::move(held)] {});
-    end->lane = &stream;
-    end->follow(start);
-    for (size_t position = 0; position < commands.size(); ++position)
-        if (part.steps[position].isLeaf)
-            end->follow(commands[position]);
-    end->submit();
-    return end;
-}
-
-cpu::CommandPtr Executable::commandFor(const Plan::Step &step, const Stream &stream) const {
-    const auto make = [&]<class Kind>(const Kind &operation) -> cpu::CommandPtr {
-        if constexpr (requires { operation.command(); }) {
-            if (step.isEnabled)
-                return operation.command();
-        } else if constexpr (std::is_same_v<Kind, EventRecord>) {
-            return std::make_shared<Timestamp>();
-        } else if constexpr (std::is_same_v<Kind, MemoryAllocation>) {
-            if (!operation.memory->isLive())
-                operation.memory->acquire();
-            if (check::isOn()) // what an earlier launch wrote does not count
-                return cpu::briefCommand(
-                    [start = operation.memory->description.dptr, bytes = operation.memory->description.bytesize] {
-                        check::clearIsolated(pointerTo(start), bytes);
-                    });
-        } else if constexpr (std::is_same_v<Kind, MemoryRelease>) {
-            operation.memory->release();
-        }
-        auto command = std::make_shared<cpu::Command>();
-        if constexpr (std::is_same_v<Kind, EventWait>)
-            command->follow(operation.event->marker());
-        return command;
-    };
-
-    cpu::CommandPtr command = std::visit(make, step.operation);
-    const auto *launch = std::get_if<KernelLaunch>(&step.operation);
-    const bool hasOwnPriority = launch && (flags & CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY) != 0;
-    command->priority = hasOwnPriority ? launch->attributes.priority() : stream.priority.load();
-    command->lane = &stream;
-    return command;
 }
 
 } // namespace microcuda

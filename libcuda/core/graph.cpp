@@ -36,9 +36,17 @@ const Link *edgeBetween(const Node &from, const Node &to) {
     return found != to.dependencies.end() ? &*found : nullptr;
 }
 
-void retireChild(const Operation &operation) {
-    if (const auto *child = std::get_if<ChildGraph>(&operation))
-        child->graph->retire();
+void retireGraphsIn(const Operation &operation) {
+    for (const std::shared_ptr<Graph> &graph : graphsIn(operation))
+        graph->retire();
+}
+
+template <class Predicate>
+bool holdsAnywhere(const Graph &graph, const Predicate &holds) {
+    return holds(graph) || std::ranges::any_of(graph.nodes, [&](const std::shared_ptr<Node> &node) {
+               return std::ranges::any_of(graphsIn(node->operation),
+                                          [&](const auto &inner) { return holdsAnywhere(*inner, holds); });
+           });
 }
 
 } // namespace
@@ -48,20 +56,28 @@ CUgraphNodeType typeOf(const Operation &operation) {
         CU_GRAPH_NODE_TYPE_EMPTY,     CU_GRAPH_NODE_TYPE_KERNEL,       CU_GRAPH_NODE_TYPE_MEMCPY,
         CU_GRAPH_NODE_TYPE_MEMSET,    CU_GRAPH_NODE_TYPE_HOST,         CU_GRAPH_NODE_TYPE_BATCH_MEM_OP,
         CU_GRAPH_NODE_TYPE_GRAPH,     CU_GRAPH_NODE_TYPE_EVENT_RECORD, CU_GRAPH_NODE_TYPE_WAIT_EVENT,
-        CU_GRAPH_NODE_TYPE_MEM_ALLOC, CU_GRAPH_NODE_TYPE_MEM_FREE};
+        CU_GRAPH_NODE_TYPE_MEM_ALLOC, CU_GRAPH_NODE_TYPE_MEM_FREE, CU_GRAPH_NODE_TYPE_CONDITIONAL};
     return types[operation.index()];
+}
+
+std::span<const std::shared_ptr<Graph>> graphsIn(const Operation &operation) {
+    if (const auto *child = std::get_if<ChildGraph>(&operation))
+        return {&child->graph, 1};
+    if (const auto *conditional = std::get_if<Conditional>(&operation))
+        return conditional->bodies;
+    return {};
 }
 
 void Node::replace(Operation replacement) {
     require(replacement.index() == operation.index());
     if (auto *launch = std::get_if<KernelLaunch>(&replacement))
         launch->setAttributes(as<KernelLaunch>().attributes);
-    retireChild(operation);
+    retireGraphsIn(operation);
     operation = std::move(replacement);
 }
 
 void Node::onRetire() {
-    retireChild(operation);
+    retireGraphsIn(operation);
     operation = Empty();
 }
 
@@ -129,7 +145,7 @@ void Graph::disconnect(std::span<const CUgraphNode> from, const CUgraphNode *to,
 }
 
 std::shared_ptr<Graph> Graph::clone() const {
-    require(!managesMemory(), CUDA_ERROR_NOT_SUPPORTED);
+    require(!isUnique(), CUDA_ERROR_NOT_SUPPORTED);
     std::shared_ptr<Graph> copy = create();
     std::unordered_map<const Node *, Node *> twins;
     for (const std::shared_ptr<Node> &node : nodes) {
@@ -154,12 +170,20 @@ ChildGraph Graph::embed(CUgraphChildGraphNodeOwnership ownership) {
 }
 
 bool Graph::managesMemory() const {
-    return std::ranges::any_of(nodes, [](const std::shared_ptr<Node> &node) {
-        const auto *child = std::get_if<ChildGraph>(&node->operation);
-        return child ? child->graph->managesMemory()
-                     : std::holds_alternative<MemoryAllocation>(node->operation) ||
-                           std::holds_alternative<MemoryRelease>(node->operation);
+    return holdsAnywhere(*this, [](const Graph &graph) {
+        return std::ranges::any_of(graph.nodes, [](const std::shared_ptr<Node> &node) {
+            return std::holds_alternative<MemoryAllocation>(node->operation) ||
+                   std::holds_alternative<MemoryRelease>(node->operation);
+        });
     });
+}
+
+bool Graph::isUnique() const {
+    return managesMemory() || holdsAnywhere(*this, [](const Graph &graph) { return !graph.conditions.empty(); });
+}
+
+bool Graph::encloses(const Graph &inner) const {
+    return holdsAnywhere(*this, [&](const Graph &graph) { return &graph == &inner; });
 }
 
 UserReferences &Graph::referencesTo(UserObject &object) {
@@ -171,6 +195,7 @@ void Graph::onRetire() {
     for (const std::shared_ptr<Node> &node : std::exchange(nodes, {}))
         node->retire();
     userObjects.clear();
+    conditions.clear();
 }
 
 } // namespace microcuda

@@ -22,6 +22,9 @@ inline bool isDefault(const CUgraphEdgeData &data) { return std::bit_cast<uint64
 
 CUgraphNodeType typeOf(const Operation &operation);
 
+// The graphs that an operation holds: a child, or a conditional's bodies.
+std::span<const std::shared_ptr<Graph>> graphsIn(const Operation &operation);
+
 class Node final : public ObjectOf<Node, CUgraphNode, CUDA_ERROR_INVALID_VALUE> {
 public:
     Node(Graph &graph, Operation operation) : graph(graph), operation(std::move(operation)) {}
@@ -63,13 +66,22 @@ public:
     // The operation of a node that runs a clone of this graph, or takes the graph itself.
     ChildGraph embed(CUgraphChildGraphNodeOwnership ownership = CU_GRAPH_CHILD_GRAPH_OWNERSHIP_CLONE);
 
+    // Whether it, or a graph inside it, has memory nodes.
     bool managesMemory() const;
+
+    // A graph with those, or with conditions, cannot be cloned and has one instance at a time.
+    bool isUnique() const;
+
+    // Whether `inner` is this graph or lies within it.
+    bool encloses(const Graph &inner) const;
+
     UserReferences &referencesTo(UserObject &object);
 
     void writeDot(const char *path, unsigned flags) const;
 
     std::vector<std::shared_ptr<Node>> nodes; // in the order in which they were added
     std::list<UserReferences> userObjects;
+    std::vector<std::shared_ptr<Condition>> conditions;
     std::weak_ptr<Executable> latestInstance;
     bool isEmbedded = false;
     bool isBeingCaptured = false;

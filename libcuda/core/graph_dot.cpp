@@ -9,7 +9,7 @@ namespace microcuda {
 namespace {
 
 constexpr unsigned flagFor(CUgraphNodeType type) {
-    constexpr std::array<unsigned, CU_GRAPH_NODE_TYPE_CONDITIONAL> flags = {
+    constexpr std::array<unsigned, CU_GRAPH_NODE_TYPE_CONDITIONAL + 1> flags = {
         CU_GRAPH_DEBUG_DOT_FLAGS_KERNEL_NODE_PARAMS,
         CU_GRAPH_DEBUG_DOT_FLAGS_MEMCPY_NODE_PARAMS,
         CU_GRAPH_DEBUG_DOT_FLAGS_MEMSET_NODE_PARAMS,
@@ -22,7 +22,8 @@ constexpr unsigned flagFor(CUgraphNodeType type) {
         0,
         CU_GRAPH_DEBUG_DOT_FLAGS_MEM_ALLOC_NODE_PARAMS,
         CU_GRAPH_DEBUG_DOT_FLAGS_MEM_FREE_NODE_PARAMS,
-        CU_GRAPH_DEBUG_DOT_FLAGS_BATCH_MEM_OP_NODE_PARAMS};
+        CU_GRAPH_DEBUG_DOT_FLAGS_BATCH_MEM_OP_NODE_PARAMS,
+        CU_GRAPH_DEBUG_DOT_FLAGS_CONDITIONAL_NODE_PARAMS};
     return flags[type] | CU_GRAPH_DEBUG_DOT_FLAGS_VERBOSE;
 }
 
@@ -57,6 +58,9 @@ Label labelOf(const ValueOperations &batch) {
     return {"BATCH_MEM_OP", fmt::format("{} operations", batch.operations.size())};
 }
 Label labelOf(const ChildGraph &child) { return {"graph_" + text(child.graph->handle()), ""}; }
+Label labelOf(const Conditional &conditional) {
+    return {"CONDITIONAL", std::array{"IF", "WHILE", "SWITCH"}[conditional.type]};
+}
 Label labelOf(const EventRecord &record) { return {"EVENT_RECORD", text(record.event->handle())}; }
 Label labelOf(const EventWait &wait) { return {"EVENT_WAIT", text(wait.event->handle())}; }
 Label labelOf(const MemoryAllocation &allocation) { return {"MEM_ALLOC", text(*allocation.memory)}; }
@@ -79,8 +83,8 @@ void writeCluster(std::ostream &file, const Graph &graph, unsigned flags) {
     }
     file << "}\n";
     for (const std::shared_ptr<Node> &node : graph.nodes)
-        if (const auto *child = std::get_if<ChildGraph>(&node->operation))
-            writeCluster(file, *child->graph, flags);
+        for (const std::shared_ptr<Graph> &inner : graphsIn(node->operation))
+            writeCluster(file, *inner, flags);
 }
 
 } // namespace

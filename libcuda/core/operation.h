@@ -11,6 +11,7 @@
 
 namespace microcuda {
 
+class Condition;
 class Graph;
 class GraphAllocation;
 
@@ -40,6 +41,12 @@ struct ChildGraph {
     std::shared_ptr<Graph> graph;
 };
 
+struct Conditional {
+    std::shared_ptr<Condition> condition;
+    CUgraphConditionalNodeType type;
+    std::vector<std::shared_ptr<Graph>> bodies;
+    std::shared_ptr<CUgraph[]> bodyHandles; // the program keeps a pointer to them
+};
 struct EventRecord {
     std::shared_ptr<Event> event;
 };
@@ -57,7 +64,7 @@ struct MemoryRelease {
 };
 
 using Operation = std::variant<Empty, KernelLaunch, Copy, Fill, HostCall, ValueOperations, ChildGraph, EventRecord,
-                               EventWait, MemoryAllocation, MemoryRelease>;
+                               EventWait, MemoryAllocation, MemoryRelease, Conditional>;
 
 // Whether work for `stream` goes into a graph. Rejects the call if the stream cannot take work because of a capture.
 bool isCapturing(Stream &stream);

@@ -7,7 +7,6 @@
 #include "libcuda/loader/sealed_mode.h"
 #include "support/error.h"
 #include "support/log.h"
-#include "support/settings.h"
 
 namespace microcuda {
 namespace {
@@ -16,22 +15,12 @@ using loader::OverrideFile;
 
 // A loose override is a developer's experiment, so one that does not fit is reported and passed over.
 std::optional<OverrideFile> findLoose(const std::string &identity, const KernelDescription &kernel) try {
-    const auto directory = setting("NATIVE_DIR");
-    if (!directory || kernel.name.contains('/'))
+    const std::optional<Path> path = loader::looseOverride(kernel.name, "so");
+    if (!path)
         return std::nullopt;
-    const Path path = Path(*directory) / (kernel.name + ".so");
-    std::error_code ignored;
-    if (!std::filesystem::exists(path, ignored))
-        return std::nullopt;
-    if (loader::requiresSignature())
-        fail(ErrorCode::InvalidImage,
-             "the override {} is refused, since only signed code may run; seal it with "
-             "`microcuda pack build --native`",
-             path.native());
-
-    OverrideFile file(readFile(path), path);
+    OverrideFile file(readFile(*path), *path);
     if (!file.isForImage(identity))
-        fail(ErrorCode::InvalidImage, "the override {} was written for the image {}, not for {}", path.native(),
+        fail(ErrorCode::InvalidImage, "the override {} was written for the image {}, not for {}", file.name,
              file.declaration->image, identity);
     file.requireFit(kernel);
     return file;

@@ -33,6 +33,13 @@ Place checkedPlace(CUmemLocation location, CUmemAllocationType type) {
     return {location.type, type};
 }
 
+cpu::CommandPtr allPendingWork() {
+    std::vector<cpu::CommandPtr> work;
+    for (Context *context : Context::allActive())
+        work.push_back(joined(context->pendingWork(Context::Streams::All)));
+    return joined(std::move(work));
+}
+
 bool isReusePolicy(CUmemPool_attribute attribute) {
     return attribute >= CU_MEMPOOL_ATTR_REUSE_FOLLOW_EVENT_DEPENDENCIES &&
            attribute <= CU_MEMPOOL_ATTR_REUSE_ALLOW_INTERNAL_DEPENDENCIES;
@@ -133,7 +140,7 @@ CUdeviceptr Pool::allocate(size_t bytes, Stream &stream) {
 
 void Pool::free(const Allocation &allocation, Stream *stream) {
     const auto block = std::static_pointer_cast<DeviceMemory>(allocation.backing);
-    Spare freed{.block = block, .lastUse = stream ? stream->fence() : nullptr, .stream = stream ? stream->id : 0};
+    Spare freed{.block = block, .lastUse = stream ? stream->fence() : allPendingWork(), .stream = stream ? stream->id : 0};
     const std::scoped_lock guard(pools().mutex, mutex);
     used.current -= allocation.size;
     spare.emplace(block->size(), std::move(freed));

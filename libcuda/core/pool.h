@@ -34,7 +34,7 @@ public:
 
     // The memory is the caller's, and zero, from this point in the stream.
     CUdeviceptr allocate(size_t bytes, Stream &stream);
-    // The block becomes reusable in the stream's order, or at once if there is no stream.
+    // The block becomes reusable in the stream's order, or with no stream once all queued work is done.
     void free(const Allocation &allocation, Stream *stream);
     // False if blocks that are still in use keep the pool larger than that.
     bool trimTo(uint64_t bytes);

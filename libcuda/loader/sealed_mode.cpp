@@ -151,4 +151,18 @@ std::shared_ptr<LoadedModule> sealedModule(const std::string &identity, std::str
     return module;
 }
 
+std::optional<Path> looseOverride(const std::string &kernel, std::string_view extension) {
+    const auto directory = setting("NATIVE_DIR");
+    if (!directory || kernel.contains('/'))
+        return std::nullopt;
+    const Path path = Path(*directory) / fmt::format("{}.{}", kernel, extension);
+    if (std::error_code ignored; !std::filesystem::exists(path, ignored))
+        return std::nullopt;
+    if (requiresSignature())
+        fail(ErrorCode::InvalidImage,
+             "the override {} is refused, since only signed code may run; seal it with `microcuda pack build --native`",
+             path.native());
+    return path;
+}
+
 } // namespace microcuda::loader

@@ -22,4 +22,7 @@ const Manifest::Image &sealedImage(const std::string &identity, std::string_view
 
 std::shared_ptr<LoadedModule> sealedModule(const std::string &identity, std::string_view name);
 
+// The file in MICROCUDA_NATIVE_DIR that overrides a kernel, if there is one. Throws if only signed code may run.
+std::optional<Path> looseOverride(const std::string &kernel, std::string_view extension);
+
 } // namespace microcuda::loader

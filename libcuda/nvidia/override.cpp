@@ -43,15 +43,10 @@ CUlibrary libraryOf(const OverrideFile &file) {
 
 // A loose override is a developer's experiment, so one that does not fit is reported and passed over.
 std::shared_ptr<const Override> findLoose(const std::string &identity, const KernelDescription &kernel) try {
-    const auto directory = setting("NATIVE_DIR");
-    const Path path = Path(directory.value_or("")) / (kernel.name + ".cubin");
-    if (std::error_code ignored; !directory || kernel.name.contains('/') || !std::filesystem::exists(path, ignored))
+    const std::optional<Path> path = loader::looseOverride(kernel.name, "cubin");
+    if (!path)
         return nullptr;
-    if (loader::requiresSignature())
-        fail(ErrorCode::InvalidImage,
-             "the override {} is refused, since only signed code may run; seal it with `microcuda pack build --native`",
-             path.native());
-    const OverrideFile file(readFile(path), path);
+    const OverrideFile file(readFile(*path), *path);
     if (!file.isForImage(identity))
         fail(ErrorCode::InvalidImage, "the override {} was not written for the image {}", file.name, identity);
     if (const uint32_t architecture = currentArchitecture(); !file.target.runsOn(architecture))

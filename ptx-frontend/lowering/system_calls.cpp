@@ -30,6 +30,13 @@ void forward(llvm::Function &function) {
     }
 }
 
+// A conditional handle is the address of its value.
+void setConditional(llvm::Function &function) {
+    llvm::IRBuilder<> builder(llvm::BasicBlock::Create(function.getContext(), "", &function));
+    builder.CreateStore(function.getArg(1), builder.CreateIntToPtr(function.getArg(0), builder.getPtrTy()));
+    builder.CreateRetVoid();
+}
+
 struct Entry {
     std::string_view name;
     std::string_view signature; // the bytes of each result, a colon, and the bytes of each parameter
@@ -41,6 +48,7 @@ constexpr auto entries = std::to_array<Entry>({
     {"malloc", "8:8", forward<Primitive::Allocate, 1>},
     {"free", ":8", forward<Primitive::Release, 1>},
     {"__assertfail", ":88488", forward<Primitive::AssertFail, 4>}, // the last is sizeof(char)
+    {"cudaGraphSetConditional", ":84", setConditional},
 });
 
 std::string spell(std::span<const Variable> formals) {
