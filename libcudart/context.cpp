@@ -26,7 +26,8 @@ public:
             release(device);
             // After a kernel's fault the driver repeats that, where NVIDIA's runtime blames the device.
             const CUresult result = cuDevicePrimaryCtxRetain(&primary.context, device);
-            require(result < CUDA_ERROR_ILLEGAL_ADDRESS || result > CUDA_ERROR_LAUNCH_FAILED, cudaErrorDevicesUnavailable);
+            require(result < CUDA_ERROR_ILLEGAL_ADDRESS || result > CUDA_ERROR_LAUNCH_FAILED,
+                    cudaErrorDevicesUnavailable);
             check(result);
             primary.isRetained = true;
         }

@@ -53,7 +53,7 @@ void requireDefinition(const Symbol &symbol) {
 // The device runtime's entry points are valid in PTX that no module defines them for.
 void markDeviceRuntimeCalls(Program &program) {
     forEachGlobalSymbol(program, [](Symbol &symbol) {
-        if (symbol.isFunction && !symbol.isDefined &&
+        if (symbol.isFunction && !symbol.isDefined && !systemCallFor(*symbol.asFunction()) &&
             (symbol.name.starts_with("cuda") || symbol.name.starts_with("__cuda")))
             symbol.unsupported = symbol.location.explain(
                 fmt::format("'{}' belongs to the CUDA device runtime, which is not supported", symbol.name));

@@ -41,5 +41,5 @@ extern "C" __global__ void multiply(int n, const float *, const float *b, float 
 
 MC_GPU_OVERRIDE(.parameter_bytes = 32, .prepare = {.kernel = "transposeA", .block = {side, side}, .tile = {side, side}},
                 .result_bytes = sizeof(float), .result_factors = {1, 1},
-                .step = {.kernel = "multiply", .block = {side, side}, .tile = {tile, tile}},
-                .key = 2, .key_bytes = sizeof(float), .key_factors = {1, 1});
+                .step = {.kernel = "multiply", .block = {side, side}, .tile = {tile, tile}}, .key = 2,
+                .key_bytes = sizeof(float), .key_factors = {1, 1});

@@ -134,7 +134,8 @@ Operation operationFrom(const Graph &graph, CUgraphNodeParams &given) {
 
 void checkReplaceable(const Node &node, const CUgraphNodeParams &given) {
     require(given.type == typeOf(node.operation));
-    require(given.type != CU_GRAPH_NODE_TYPE_MEM_ALLOC && given.type != CU_GRAPH_NODE_TYPE_MEM_FREE && given.type != CU_GRAPH_NODE_TYPE_CONDITIONAL,
+    require(given.type != CU_GRAPH_NODE_TYPE_MEM_ALLOC && given.type != CU_GRAPH_NODE_TYPE_MEM_FREE &&
+                given.type != CU_GRAPH_NODE_TYPE_CONDITIONAL,
             CUDA_ERROR_NOT_SUPPORTED);
 }
 

@@ -157,7 +157,7 @@ void Executable::index(Plan &part) {
         for (Plan &inner : step.inner)
             index(inner);
         if (std::holds_alternative<MemoryAllocation>(step.operation) ||
-                 std::holds_alternative<MemoryRelease>(step.operation))
+            std::holds_alternative<MemoryRelease>(step.operation))
             memorySteps.push_back(&step);
     }
 }
@@ -182,7 +182,8 @@ void Executable::replace(const Node &node, Operation replacement) {
 void Executable::replaceChild(const Node &node, const Graph &graph) {
     Plan::Step &step = stepFor(node);
     require(std::holds_alternative<ChildGraph>(step.operation) && !graph.isUnique());
-    require(updatePlan(step.inner.front(), graph).result == CU_GRAPH_EXEC_UPDATE_SUCCESS, CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
+    require(updatePlan(step.inner.front(), graph).result == CU_GRAPH_EXEC_UPDATE_SUCCESS,
+            CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE);
 }
 
 CUgraphExecUpdateResultInfo Executable::update(const Graph &graph) { return updatePlan(plan, graph); }
@@ -202,7 +203,8 @@ void Executable::checkMemory() const {
 
 void Executable::launch(Stream &stream) {
     checkMemory();
-    const PlanLaunch inStream = {&stream, stream.priority, (flags & CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY) != 0};
+    const PlanLaunch inStream = {&stream, stream.priority,
+                                 (flags & CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY) != 0};
     const cpu::CommandPtr end = inStream.launch(plan, joined({stream.fence(), latestLaunch}));
     stream.holdFor(end);
     latestLaunch = end;

@@ -35,7 +35,7 @@ private:
         }
         return true;
     } catch (const std::exception &error) {
-        cpu::raiseFault(ErrorCode::LaunchOutOfResources, fmt::format("a conditional graph node: {}", error.what()));
+        cpu::raiseFault(ErrorCode::LaunchOutOfResources, error.what());
         return true;
     }
 
@@ -120,7 +120,8 @@ cpu::CommandPtr submitPlan(const Plan &part, const cpu::CommandPtr &start, const
 
 } // namespace
 
-Plan::Plan(const Graph &graph) : userObjects(std::make_shared<std::list<UserReferences>>(graph.userObjects)), conditions(graph.conditions) {
+Plan::Plan(const Graph &graph)
+    : userObjects(std::make_shared<std::list<UserReferences>>(graph.userObjects)), conditions(graph.conditions) {
     std::unordered_map<const Node *, size_t> indices;
     for (const std::shared_ptr<Node> &node : graph.nodes)
         indices.emplace(node.get(), indices.size());

@@ -140,7 +140,8 @@ CUdeviceptr Pool::allocate(size_t bytes, Stream &stream) {
 
 void Pool::free(const Allocation &allocation, Stream *stream) {
     const auto block = std::static_pointer_cast<DeviceMemory>(allocation.backing);
-    Spare freed{.block = block, .lastUse = stream ? stream->fence() : allPendingWork(), .stream = stream ? stream->id : 0};
+    Spare freed{
+        .block = block, .lastUse = stream ? stream->fence() : allPendingWork(), .stream = stream ? stream->id : 0};
     const std::scoped_lock guard(pools().mutex, mutex);
     used.current -= allocation.size;
     spare.emplace(block->size(), std::move(freed));

@@ -1,5 +1,5 @@
-// Memory for objects that one thread makes in a stream and other threads free, as with launches. From malloc, each would
-// cost both sides the arena's lock, and its maker a miss for every cache line.
+// Memory for objects that one thread makes in a stream and other threads free, as with launches. From malloc, each
+// would cost both sides the arena's lock, and its maker a miss for every cache line.
 #pragma once
 
 #include "libcuda/cpu/spin.h"

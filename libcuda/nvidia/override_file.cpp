@@ -56,8 +56,8 @@ void OverrideFile::requireFit(const KernelDescription &kernel) const {
              kernel.name, kernel.parameterBytes);
     const auto requireSize = [&](uint32_t number, size_t size, std::string_view kind) {
         if (number > kernel.parameters.size() || (number != 0 && kernel.parameters[number - 1].size != size))
-            fail(ErrorCode::InvalidImage, "the override {} needs parameter {} of {} to be {}", name, number, kernel.name,
-                 kind);
+            fail(ErrorCode::InvalidImage, "the override {} needs parameter {} of {} to be {}", name, number,
+                 kernel.name, kind);
     };
     requireSize(declaration.key, sizeof(void *), "a pointer");
     for (const auto *factors : {&declaration.result_factors, &declaration.key_factors})

@@ -27,7 +27,8 @@ private:
 // Tells a new buffer from an old one at the same address. It is 0 for memory that the driver does not know.
 uint64_t bufferAt(CUdeviceptr address) {
     uint64_t buffer = 0;
-    return address != 0 && VENDOR(cuPointerGetAttribute)(&buffer, CU_POINTER_ATTRIBUTE_BUFFER_ID, address) == CUDA_SUCCESS
+    return address != 0 &&
+                   VENDOR(cuPointerGetAttribute)(&buffer, CU_POINTER_ATTRIBUTE_BUFFER_ID, address) == CUDA_SUCCESS
                ? buffer
                : 0;
 }

@@ -37,21 +37,24 @@ constexpr auto copy = writing<[](auto... all) {
     forget(std::get<0>(arguments), std::get<sizeIndex>(arguments));
 }>;
 constexpr auto copyBox = writing<[](const auto *box, auto...) { forgetBox(*box); }>;
-constexpr auto copyBatch = writing<[](const CUdeviceptr *to, auto /*from*/, const size_t *sizes, size_t count, auto...) {
-    for (size_t index = 0; index < count; ++index)
-        forget(to[index], sizes[index]);
-}>;
-constexpr auto fill = writing<[](CUdeviceptr to, auto value, size_t count, auto...) { forget(to, count * sizeof value); }>;
+constexpr auto copyBatch =
+    writing<[](const CUdeviceptr *to, auto /*from*/, const size_t *sizes, size_t count, auto...) {
+        for (size_t index = 0; index < count; ++index)
+            forget(to[index], sizes[index]);
+    }>;
+constexpr auto fill =
+    writing<[](CUdeviceptr to, auto value, size_t count, auto...) { forget(to, count * sizeof value); }>;
 constexpr auto fillRows = writing<[](CUdeviceptr to, size_t pitch, auto value, size_t width, size_t height, auto...) {
     forget(to, height * std::max(pitch, width * sizeof value));
 }>;
 constexpr auto writeValue = writing<[](CUstream, CUdeviceptr to, auto value, unsigned) { forget(to, sizeof value); }>;
-constexpr auto writeValues = writing<[](CUstream, unsigned count, const CUstreamBatchMemOpParams *operations, unsigned) {
-    for (const CUstreamBatchMemOpParams &operation : std::span(operations, count))
-        if (operation.operation == CU_STREAM_MEM_OP_WRITE_VALUE_32 ||
-            operation.operation == CU_STREAM_MEM_OP_WRITE_VALUE_64)
-            forget(operation.writeValue.address, sizeof(uint64_t));
-}>;
+constexpr auto writeValues =
+    writing<[](CUstream, unsigned count, const CUstreamBatchMemOpParams *operations, unsigned) {
+        for (const CUstreamBatchMemOpParams &operation : std::span(operations, count))
+            if (operation.operation == CU_STREAM_MEM_OP_WRITE_VALUE_32 ||
+                operation.operation == CU_STREAM_MEM_OP_WRITE_VALUE_64)
+                forget(operation.writeValue.address, sizeof(uint64_t));
+    }>;
 
 // For calls whose destinations we cannot, or do not, work out.
 constexpr auto writeAnywhere = writing<[](auto...) { forget(nullptr, SIZE_MAX); }>;
