@@ -63,9 +63,7 @@ std::string capture(Write write) {
     return collected.get();
 }
 
-} // namespace
-
-std::string linkWithLld(std::span<const CompiledKernel> kernels) {
+std::string linkOnThisThread(std::span<const CompiledKernel> kernels) {
     // LLD keeps its state in globals, and resets LLVM's options each time.
     const LlvmUse use(LlvmUse::Access::Exclusive);
     const MemoryFile archive(makeArchive(kernels)->getBuffer());
@@ -80,6 +78,20 @@ std::string linkWithLld(std::span<const CompiledKernel> kernels) {
         if (lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0)
             fail(ErrorCode::Unknown, "internal error in linking compiled code, please report it: {}", messages);
     });
+}
+
+} // namespace
+
+// LLD's allocators are thread_local objects, which are gone by the time that exit handlers, or the host's own
+// thread_local destructors, launch a kernel. Only then does another thread link: setting them up takes the dynamic
+// loader's lock, which the caller may hold at any other time.
+std::string linkWithLld(std::span<const CompiledKernel> kernels) {
+    thread_local bool areAllocatorsGone = false;
+    if (areAllocatorsGone)
+        return std::async(std::launch::async, linkOnThisThread, kernels).get();
+    std::string linked = linkOnThisThread(kernels);
+    thread_local const llvm::scope_exit endsBeforeThem([] { areAllocatorsGone = true; });
+    return linked;
 }
 
 } // namespace microcuda::codegen
