@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <numeric>
 #include <string>
 
 namespace {
@@ -102,6 +103,25 @@ EXPORT cuMemcpyHtoD_v2(CUdeviceptr, const void *, size_t) { return CUDA_SUCCESS;
 EXPORT cuMemsetD16Async(CUdeviceptr, unsigned short, size_t, CUstream) { return CUDA_SUCCESS; }
 EXPORT cuMemsetD2D8_v2(CUdeviceptr, size_t, unsigned char, size_t, size_t) { return CUDA_SUCCESS; }
 EXPORT cuDevicePrimaryCtxReset_v2(CUdevice) { return CUDA_SUCCESS; }
+
+// For snapshots: the pointer that the tests pass lies in 16 bytes, each of which holds its own address.
+EXPORT cuMemGetAddressRange_v2(CUdeviceptr *start, size_t *bytes, CUdeviceptr address) {
+    *start = 40, *bytes = 16;
+    return address - *start < *bytes ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+}
+EXPORT cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream) {
+    return std::iota(reinterpret_cast<char *>(to), reinterpret_cast<char *>(to + bytes), from), CUDA_SUCCESS;
+}
+EXPORT cuStreamSynchronize(CUstream) { return CUDA_SUCCESS; }
+EXPORT cuStreamIsCapturing(CUstream, CUstreamCaptureStatus *status) {
+    return *status = CU_STREAM_CAPTURE_STATUS_NONE, CUDA_SUCCESS;
+}
+EXPORT cuStreamBeginCapture_v2(CUstream, CUstreamCaptureMode) { return CUDA_ERROR_NOT_SUPPORTED; }
+EXPORT cuEventSynchronize(CUevent) { return CUDA_SUCCESS; }
+EXPORT cuEventElapsedTime(float *milliseconds, CUevent, CUevent) { return *milliseconds = 2, CUDA_SUCCESS; }
+EXPORT cuFuncGetName(const char **name, CUfunction function) {
+    return *name = reinterpret_cast<const char *>(function), CUDA_SUCCESS;
+}
 
 EXPORT cuModuleLoad(CUmodule *module, const char *) { return load(module, "file"); }
 EXPORT cuModuleLoadData(CUmodule *module, const void *image) { return load(module, describe(image)); }

@@ -1,8 +1,11 @@
 """The NVIDIA back end, against a stand-in for the vendor's library that prints what reaches it."""
 
+import json
 import shutil
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from harness import BUILD, LIBRARY, PTX_HEADER, ROOT, cuda_root, microcuda, python, run
 from packing import INVALID_IMAGE, NO_BINARY, NOT_SUPPORTED, build, client, contents, entry, inspect, write_ptx
@@ -236,3 +239,13 @@ def test_on_hardware(tmp_path):
     capability = run("nvidia-smi", "--id=0", "--query-gpu=compute_cap", "--format=csv,noheader").stdout
     run(ROOT / "scripts/test-gpu", "--prepare", tmp_path, "sm_" + capability.strip().replace(".", ""), timeout=3600)
     run(ROOT / "scripts/test-gpu", tmp_path, timeout=3600)
+
+
+def test_a_snapshot_is_taken_through_the_vendor(ptx, tmp_path):
+    program = [sys.executable, "-c", PRELUDE.format("launch()"), ptx]
+    settings = environment() | {"PYTHONPATH": Path(__file__).parent}
+    result = microcuda("snapshot", "--kernel", "fill", "-o", tmp_path / "taken", "--", *program, env=settings)
+    assert result.stdout.splitlines() == ["load ptx", "launch fill 1x32"]
+    launch = json.loads((tmp_path / "taken/launch-0/launch.json").read_text())
+    assert (launch["milliseconds"], launch["values"][0]["offset"]) == (2, 2)
+    assert np.load(tmp_path / "taken/launch-0/allocation-0.npy").tolist() == list(range(40, 56))
