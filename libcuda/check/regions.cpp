@@ -8,9 +8,12 @@
 #include <map>
 #include <mutex>
 #include <shared_mutex>
+#include <utility>
 
 namespace microcuda::check {
 namespace {
+
+thread_local Moment backdated = 0;
 
 struct Registry {
     // The last region that starts at or before `address`.
@@ -39,8 +42,11 @@ Region *regionAt(uint64_t address) {
 
 Moment nextMoment() {
     static std::atomic<Moment> last = 0;
-    return ++last;
+    return backdated != 0 ? backdated : ++last;
 }
+
+Backdating::Backdating(Moment moment) : outer(std::exchange(backdated, moment)) {}
+Backdating::~Backdating() { backdated = outer; }
 
 const Region *Region::strayedFrom(uint64_t origin) const {
     const Region *home = isPointedAtBy(origin) ? nullptr : regionPointedAtBy(origin);

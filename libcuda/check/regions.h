@@ -14,6 +14,17 @@ using Moment = uint64_t;
 constexpr Moment never = UINT64_MAX;
 Moment nextMoment();
 
+// While it lives, this thread's launches count as made at `moment`. For work that is made long after its call.
+class Backdating {
+public:
+    explicit Backdating(Moment moment);
+    Backdating(const Backdating &) = delete;
+    ~Backdating();
+
+private:
+    const Moment outer;
+};
+
 // A region is never destroyed, so a stale pointer finds its allocation however late it is used.
 struct Region {
     // The program should free those before Variable. The last two may be parts of one array.

@@ -2,6 +2,7 @@
 
 #include "libcuda/check/isolation.h"
 #include "libcuda/check/mode.h"
+#include "libcuda/check/regions.h"
 #include "libcuda/core/condition.h"
 #include "libcuda/core/graph_memory.h"
 #include "libcuda/cpu/fault.h"
@@ -21,6 +22,8 @@ public:
 
 private:
     bool start() noexcept override try {
+        const check::Backdating backdating(
+            moment); // or a free that is queued behind the graph would seem to precede it
         while (const std::optional<size_t> body = nextBody()) {
             const cpu::CommandPtr end = submitPlan(bodies[*body], nullptr, launch);
             if (end->isDone())
@@ -46,6 +49,7 @@ private:
         return chosenBody(conditional);
     }
 
+    const check::Moment moment = check::nextMoment();
     const Conditional conditional;
     const std::vector<Plan> bodies;
     const PlanLaunch launch;

@@ -229,6 +229,24 @@ def graph_outlives_its_buffer(gpu):
     gpu.replay(lambda: (gpu.write(pointer), gpu.cuMemFree_v2(pointer)))
 
 
+@expect(None)
+def free_queued_behind_conditional_body(gpu):
+    graph = gpu.make(gpu.cuGraphCreate, 0, kind=c_void_p)
+    condition = gpu.make(gpu.cuGraphConditionalHandleCreate, graph, gpu.context, 1, 1)
+    node = create_string_buffer(struct.pack("i12xQiIQQ", 13, condition.value, 0, 1, 0, gpu.context.value), 256)
+    gpu.make(gpu.cuGraphAddNode_v2, graph, None, None, c_size_t(0), node)
+    body = c_void_p.from_address(c_void_p.from_buffer(node, 32).value)
+    pointer, gate = gpu.pooled(), gpu.make(gpu.cuMemHostAlloc, c_size_t(8), 2)
+    gpu.cuStreamBeginCaptureToGraph(gpu.stream, body, None, None, c_size_t(0), 2)
+    gpu.write(pointer)
+    gpu.cuStreamEndCapture(gpu.stream, byref(c_void_p()))
+    executable = gpu.make(gpu.cuGraphInstantiateWithFlags, graph, c_uint64(0), kind=c_void_p)
+    gpu.cuStreamWaitValue64_v2(gpu.stream, gate, c_uint64(1), 1)
+    gpu.cuGraphLaunch(executable, gpu.stream)
+    gpu.cuMemFreeAsync(pointer, gpu.stream)
+    c_uint64.from_address(gate.value).value = 1
+
+
 if __name__ == "__main__":
     gpu = Gpu()
     module = gpu.load(PTX_HEADER + "".join(map(KERNEL.format, SCENARIOS)))
