@@ -4,10 +4,9 @@
 #include "pack-builder/builder.h"
 
 #include "codegen/plugin/compiler.h"
-#include "libcuda/loader/override_file.h"
-#include "libcuda/nvidia/override_file.h"
 #include "pack-builder/gpu_code.h"
 #include "pack-builder/inputs.h"
+#include "pack-builder/overrides.h"
 #include "pack-builder/writer.h"
 #include "pack/hashes.h"
 #include "pack/verified_pack.h"
@@ -109,7 +108,7 @@ public:
         planFiles();
         inParallel(modules, request.threads, [&](Module &module) { describe(module); });
         checkDeclaredShapes();
-        sealOverrides();
+        manifest.overrides = sealOverrides(request.overrides, std::bind_front(&Build::kernelsNamed, this), writer);
         compileKernels(); // all of them before any link, since LLD must have LLVM to itself
         linkFiles();
         return write();
@@ -167,66 +166,22 @@ private:
         module.files.clear();
     }
 
-    // Calls `visit` with each module that has a kernel of this name. Throws if there is none.
-    template <class Visit>
-    void forKernelsNamed(const std::string &name, std::string_view wantedBy, Visit visit) const {
-        bool isFound = false;
+    std::vector<KernelOfInput> kernelsNamed(const std::string &name, std::string_view wantedBy) const {
+        std::vector<KernelOfInput> found;
         for (const Module &module : modules) {
             const auto kernel = std::ranges::find(module.description.kernels, name, &KernelDescription::name);
-            if (kernel != module.description.kernels.end()) {
-                visit(module, *kernel);
-                isFound = true;
-            }
+            if (kernel != module.description.kernels.end())
+                found.push_back({&module.input, &*kernel});
         }
-        if (!isFound)
+        if (found.empty())
             fail(ErrorCode::NotFound, "{} is for a kernel named '{}', and the inputs have none", wantedBy, name);
+        return found;
     }
 
     void checkDeclaredShapes() const {
         for (const auto &[name, shapes] : request.declaredShapes)
             if (!name.empty())
-                forKernelsNamed(name, "--block", [](const Module &, const KernelDescription &) {});
-    }
-
-    void sealOverrides() {
-        std::map<std::pair<std::string, std::string>, PackFile> sealed;
-        for (const Path &path : request.overrides) {
-            const std::string suffix = path.extension();
-            if (suffix != ".so" && suffix != ".cubin")
-                fail(ErrorCode::InvalidValue, "the override {} is not named KERNEL.so or KERNEL.cubin", path.native());
-            std::string bytes = readFile(path);
-            std::optional<nvidia::OverrideFile> cubin;
-            if (suffix == ".cubin")
-                cubin.emplace(bytes, path.native());
-            const std::string kernel = path.stem();
-            const std::string machine =
-                cubin ? nameOf(cubin->target) : std::string(loader::machineOfOverride(bytes, path.native()));
-            forKernelsNamed(kernel, path.native(), [](const Module &, const KernelDescription &) {});
-            if (cubin)
-                checkFit(*cubin, kernel);
-            if (machine == loader::hostMachine)
-                checkFit(loader::OverrideFile(bytes, path.native()), kernel);
-            if (!sealed.emplace(std::pair(kernel, machine), writer.add("native", suffix, std::move(bytes))).second)
-                fail(ErrorCode::InvalidValue, "{} is a second {} override of {}", path.native(), machine, kernel);
-        }
-        for (const auto &[key, file] : sealed)
-            manifest.overrides.push_back({key.first, key.second, file});
-    }
-
-    // The driver would refuse a misfit on the customer's machine; better to hear of it now.
-    template <class File>
-    void checkFit(const File &native, const std::string &name) const {
-        bool isUsed = false;
-        forKernelsNamed(name, native.name, [&](const Module &module, const KernelDescription &kernel) {
-            for (const auto &[identity, imageName] : module.input.images) {
-                if (native.isForImage(identity)) {
-                    native.requireFit(kernel);
-                    isUsed = true;
-                }
-            }
-        });
-        if (!isUsed)
-            fail(ErrorCode::InvalidImage, "{} was written for an image that is not among the inputs", native.name);
+                kernelsNamed(name, "--block");
     }
 
     void chooseVariants(Kernel &kernel) const try {

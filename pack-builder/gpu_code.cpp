@@ -1,6 +1,7 @@
 #include "pack-builder/gpu_code.h"
 
 #include "support/error.h"
+#include "support/scratch_folder.h"
 #include "support/text.h"
 
 #include <fcntl.h>
@@ -16,18 +17,7 @@ namespace {
 // A private folder for one run. Its files have fixed names, so that no path finds its way into a cubin.
 class Assembler {
 public:
-    explicit Assembler(const Path &ptxas) : program(ptxas.empty() ? "ptxas" : std::filesystem::absolute(ptxas)) {
-        std::string name = std::filesystem::temp_directory_path() / "microcuda-XXXXXX";
-        if (!mkdtemp(name.data()))
-            failSystemCall("create", name);
-        folder = name;
-    }
-    Assembler(const Assembler &) = delete;
-    Assembler &operator=(const Assembler &) = delete;
-    ~Assembler() {
-        std::error_code ignored;
-        std::filesystem::remove_all(folder, ignored);
-    }
+    explicit Assembler(const Path &ptxas) : program(ptxas.empty() ? "ptxas" : std::filesystem::absolute(ptxas)) {}
 
     // Gives true on success, and leaves what was printed in the file `log`.
     bool run(std::vector<std::string> words) const {
@@ -37,7 +27,7 @@ public:
             arguments[index] = words[index].data();
         posix_spawn_file_actions_t actions;
         posix_spawn_file_actions_init(&actions);
-        posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
+        posix_spawn_file_actions_addchdir_np(&actions, folder.path.c_str());
         posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "log", O_WRONLY | O_CREAT | O_TRUNC, 0600);
         posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
         pid_t child = 0;
@@ -52,12 +42,12 @@ public:
     }
 
     const Path program;
-    Path folder;
+    const ScratchFolder folder;
 };
 
 std::string assemble(const PtxSource &source, GpuTarget target, bool isPart, const Path &ptxas) {
     const Assembler assembler(ptxas);
-    replaceFile(assembler.folder / "module.ptx", withPlainLineEnds(source.text));
+    replaceFile(assembler.folder.path / "module.ptx", withPlainLineEnds(source.text));
     std::vector<std::string> words = {"-arch", nameOf(target), "module.ptx", "-o", "module.cubin"};
     if (!source.fuseMultiplyAdd)
         words.emplace_back("--fmad=false");
@@ -65,8 +55,8 @@ std::string assemble(const PtxSource &source, GpuTarget target, bool isPart, con
         words.emplace_back("--compile-only");
     if (!assembler.run(words))
         fail(ErrorCode::InvalidPtx, "ptxas cannot build {} for {}: {}", source.name, nameOf(target),
-             split(readFile(assembler.folder / "log"), '\n').front());
-    return readFile(assembler.folder / "module.cubin");
+             split(readFile(assembler.folder.path / "log"), '\n').front());
+    return readFile(assembler.folder.path / "module.cubin");
 }
 
 } // namespace
@@ -75,7 +65,7 @@ std::string versionOfPtxas(const Path &ptxas) {
     const Assembler assembler(ptxas);
     if (!assembler.run({"--version"}))
         fail(ErrorCode::CompilerNotFound, "{} does not run; set CUDA_HOME", assembler.program.native());
-    return readFile(assembler.folder / "log");
+    return readFile(assembler.folder.path / "log");
 }
 
 std::string makeGpuCode(std::span<const PtxSource> sources, GpuTarget target, const Path &ptxas) {

@@ -12,7 +12,7 @@ namespace microcuda {
 struct CodeObject {
     ModuleDescription module;
     std::vector<KernelVariant> variants;
-    std::string sharedObject; // imports nothing, and exports each variant's symbol
+    std::string sharedObject; // imports nothing, and exports each variant's symbol; for a GPU target, an image
 };
 
 std::string encodeCodeObject(const CodeObject &object, int compressionLevel);
