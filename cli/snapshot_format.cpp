@@ -16,14 +16,18 @@ constexpr const char *formatKey = "microcuda_snapshot", *indexFile = "index.json
 
 template <class Reader>
 auto readJson(const Path &path, const Reader &read) try {
-    // The library copies and prints values by recursion.
-    const auto limitNesting = [&](int depth, Json::parse_event_t, const Json &) {
-        if (depth > maxNesting)
+    bool isTime = false;
+    const auto screen = [&](int depth, Json::parse_event_t event, Json &value) {
+        if (depth > maxNesting) // the library copies and prints values by recursion
             fail(ErrorCode::InvalidValue, "{} nests more than {} deep; take the snapshot again", path.native(),
                  maxNesting);
+        if (event == Json::parse_event_t::key)
+            isTime = value == "milliseconds";
+        else if (value.is_number_float() && !isTime) // it would cast any float to the integer that we ask for
+            value = nullptr;
         return true;
     };
-    return read(Json::parse(readFile(path), limitNesting));
+    return read(Json::parse(readFile(path), screen));
 } catch (const Json::exception &problem) {
     fail(ErrorCode::InvalidValue, "{} is cut off or damaged; take the snapshot again ({})", path.native(),
          problem.what());

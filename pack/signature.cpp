@@ -86,8 +86,8 @@ std::optional<Record> decode(std::string_view line) {
 template <class Record>
 Record readKeyRecord(const Path &file, std::string_view kind) {
     const std::string text = withPlainLineEnds(readFile(file, maxKeyFileBytes));
-    const auto lines = split(text, '\n');
-    const auto record = decode<Record>(lines[lines.size() > 1 && text.starts_with(untrustedPrefix) ? 1 : 0]);
+    const auto lines = split(trimmed(text), '\n');
+    const auto record = decode<Record>(trimmed(lines[lines.size() > 1 && lines[0].starts_with(untrustedPrefix)]));
     if (!record || record->algorithm != ed25519)
         fail(ErrorCode::InvalidImage, "{} is not a {} key; `microcuda pack keygen` makes a pair", file.native(), kind);
     return *record;

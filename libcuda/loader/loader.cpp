@@ -150,15 +150,20 @@ void Linker::add(std::string_view name, std::string_view bytes) {
     if (image.empty() && kindOf(bytes) == ImageKind::HostBinary)
         return; // as with the device runtime library; if anything needed it, complete() will say so
 
-    Linker grown = *this;
-    grown.names.emplace_back(name.empty() ? "<input>" : name);
-    grown.images.push_back(std::move(image));
-    if (!isSealed()) {
-        checkLinkInputs({grown.names.back()}, {grown.images.back()});
-        if (!images.empty())
-            linking([&] { checkLinkInputs(grown.names, grown.images); });
+    std::string label(name.empty() ? "<input>" : name);
+    if (!isSealed())
+        checkLinkInputs({label}, {image});
+    // The vendor's linker finds a conflict as soon as it is added. That means reading all the inputs again, so in a
+    // long link it is left to complete().
+    constexpr size_t mostCheckedTogether = 8;
+    if (!isSealed() && !images.empty() && images.size() < mostCheckedTogether) {
+        Linker grown = *this;
+        grown.names.push_back(label);
+        grown.images.push_back(image);
+        linking([&] { checkLinkInputs(grown.names, grown.images); });
     }
-    *this = std::move(grown);
+    names.push_back(std::move(label));
+    images.push_back(std::move(image));
 }
 
 void Linker::addFile(const char *path) { add(path, readFile(path)); }

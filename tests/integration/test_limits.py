@@ -1,5 +1,6 @@
 """What docs/limits.md promises: quick refusals past each limit, real sizes below them, and no growth with time."""
 
+import ctypes
 import os
 import resource
 import struct
@@ -131,6 +132,15 @@ def test_one_launch_from_a_large_module(megabytes, tmp_path):
     """
     caps = capped(20 + megabytes, GIB // 2 + 4 * megabytes * 10**6)
     python(source, tmp_path / "large.ptx", f"k{count // 2}", env=ONE_THREAD, **caps)
+
+
+def test_a_long_link_finds_its_conflict_at_the_end(cuda):
+    link = ctypes.c_void_p()
+    cuda.cuLinkCreate_v2(0, None, None, ctypes.byref(link))
+    for index in [*range(20), 3]:
+        text = (PTX_HEADER + entry(f"k{index}")).encode()
+        cuda.cuLinkAddData_v2(link, 1, text, ctypes.c_size_t(len(text)), None, 0, None, None)
+    assert cuda.lib.cuLinkComplete(link, ctypes.byref(ctypes.c_void_p()), None) == 300
 
 
 @pytest.mark.parametrize("target", ["x86-64-v3", "x86-64-v4"])

@@ -77,7 +77,7 @@ def test_we_accept_minisigns_keys(folder):
     run("minisign", "-G", "-W", "-s", "theirs.key", "-p", "theirs.pub")
     microcuda("pack", "sign", "pack", "--key", "theirs.key")
     public = folder / "theirs.pub"
-    public.write_bytes(b"\xef\xbb\xbf" + public.read_bytes().replace(b"\n", b"\r\n"))
+    public.write_bytes(b"\xef\xbb\xbf\n" + public.read_bytes().replace(b"\n", b" \r\n"))
     load(public).assert_filled()
 
 

@@ -159,6 +159,13 @@ def test_deep_json_is_an_error(take):
     assert "nests more than 256 deep" in compare(folder, folder, status=2)["error"]
 
 
+def test_a_count_that_is_no_integer_is_an_error(take):
+    folder = take("count")
+    index = json.loads((folder / "index.json").read_text())
+    (folder / "index.json").write_text(json.dumps(index | {"launches": 1e60}))
+    assert "damaged" in compare(folder, folder, status=2)["error"]
+
+
 def test_only_a_snapshot_is_replaced(take, program, tmp_path):
     folder = take("count", 3)
     microcuda("snapshot", "--kernel", "ramp", "-o", folder, "--", program, "count", 1)
