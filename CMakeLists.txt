@@ -23,6 +23,13 @@ option(MICROCUDA_COMPILER "Build the compiler and the command. Without them LLVM
 libraries run packs alone." ON)
 option(MICROCUDA_TESTS "Build the tests, the examples and the benchmarks' programs" ON)
 option(MICROCUDA_STATIC_LLVM "Put LLVM inside the compiler plug-in, which then needs no libLLVM.so" OFF)
+option(MICROCUDA_SANITIZE "Instrument the targets that tests/fuzz/CMakeLists.txt lists." OFF)
+if(MICROCUDA_SANITIZE)
+  # The run-time library is shared, so that Python can preload it.
+  add_link_options(-fsanitize=address,undefined -shared-libsan)
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-runtime-dir OUTPUT_VARIABLE CMAKE_BUILD_RPATH
+                  OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()
 
 enable_testing()
 add_subdirectory(third_party)
