@@ -87,7 +87,7 @@ struct Clone {
     static std::shared_ptr<Clone> of(CUgraph original) {
         if (!original || !hasOverrides(original))
             return nullptr;
-        const auto clone = std::make_shared<Clone>();
+        auto clone = std::make_shared<Clone>();
         if (VENDOR(cuGraphClone)(&clone->graph, original) != CUDA_SUCCESS) {
             log(LogLevel::Error, "a graph with memory or conditional nodes runs its kernel nodes without overrides; "
                                  "capture those launches from a stream instead");
