@@ -155,7 +155,7 @@ std::optional<Path> looseOverride(const std::string &kernel, std::string_view ex
     const auto directory = setting("NATIVE_DIR");
     if (!directory || kernel.contains('/'))
         return std::nullopt;
-    const Path path = Path(*directory) / fmt::format("{}.{}", kernel, extension);
+    Path path = Path(*directory) / fmt::format("{}.{}", kernel, extension);
     if (std::error_code ignored; !std::filesystem::exists(path, ignored))
         return std::nullopt;
     if (requiresSignature())
