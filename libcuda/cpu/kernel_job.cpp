@@ -19,22 +19,25 @@ uint64_t volume(McDim3 shape) { return uint64_t{shape.x} * shape.y * shape.z; }
 
 // The memory of one resident block. Each area has a mapping of its own, so that running off one faults.
 struct Frame {
+    // A stray index lands far past shared memory too. Whether that faults must not depend on what lies next door.
+    static constexpr size_t sharedReach = size_t{16} << 20;
+
     check::CheckedFrame abi;
     Mapping shared, local, state;
     WarpScheduler scheduler;
 
     void fit(const Grid &grid) {
         const size_t warps = roundUp(volume(grid.launch.block), McWarpSize) / McWarpSize;
-        abi.shared = reserve(shared, McSharedWindowBytes, 0);
+        abi.shared = reserve(shared, McSharedWindowBytes, 0, sharedReach);
         abi.local = reserve(local, warps * McWarpSize * grid.launch.local_bytes, 1);
         abi.state = reserve(state, warps * grid.code->variant.stateBytesPerWarp, 2);
     }
 
     // Areas start at different offsets in their pages, so that they do not share cache sets.
-    static uint8_t *reserve(Mapping &area, size_t bytes, size_t position) {
+    static uint8_t *reserve(Mapping &area, size_t bytes, size_t position, size_t reach = 0) {
         const size_t offset = McFrameMargin + (position * McFrameAlignment);
         if (area.size() < offset + bytes + McFrameMargin)
-            area = Mapping(offset + bytes + McFrameMargin);
+            area = Mapping(offset + bytes + McFrameMargin, 0, Mapping::Access::ReadWrite, nullptr, reach);
         return reinterpret_cast<uint8_t *>(area.data() + offset);
     }
 };

@@ -85,10 +85,11 @@ size_t pageBytes() {
     return bytes;
 }
 
-Mapping::Mapping(size_t bytes, size_t alignment, Access access, void *hint) : usableBytes(roundUp(bytes, pageBytes())) {
+Mapping::Mapping(size_t bytes, size_t alignment, Access access, void *hint, size_t reach)
+    : usableBytes(roundUp(bytes, pageBytes())) {
     alignment = std::max(alignment, pageBytes());
-    const bool overflows =
-        usableBytes < bytes || __builtin_add_overflow(usableBytes, alignment + (2 * guardBytes), &wholeBytes);
+    const bool overflows = usableBytes < bytes || __builtin_add_overflow(std::max(usableBytes, reach),
+                                                                         alignment + (2 * guardBytes), &wholeBytes);
     void *wanted = hint ? static_cast<std::byte *>(hint) - guardBytes : nullptr;
     whole = overflows ? MAP_FAILED
                       : mmap(wanted, wholeBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);

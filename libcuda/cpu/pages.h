@@ -22,7 +22,9 @@ public:
 
     Mapping() = default;
     // Starts at `hint` if that is free and aligned. `alignment` is a power of two, or 0 for a page.
-    explicit Mapping(size_t bytes, size_t alignment = 0, Access access = Access::ReadWrite, void *hint = nullptr);
+    // Whatever else is mapped lies at least `reach` bytes past the start.
+    explicit Mapping(size_t bytes, size_t alignment = 0, Access access = Access::ReadWrite, void *hint = nullptr,
+                     size_t reach = 0);
     Mapping(Mapping &&other) noexcept { *this = std::move(other); }
     Mapping &operator=(Mapping &&other) noexcept;
     ~Mapping();
