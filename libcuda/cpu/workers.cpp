@@ -25,6 +25,7 @@ constexpr long standInNap = 500'000;
 // The thread that makes a job ready often runs it next, or queues more. A worker at its heels would slow both.
 constexpr uint64_t headStart = 12'000;
 constexpr uint64_t briefJob = 25'000; // sharing less work than this among 16 cores was slower than not sharing it
+constexpr uint64_t contentionPerThread = 100; // what each may add to the time of a range, by taking its cache lines
 
 constexpr unsigned napsBeforeSleep = 20;
 constexpr unsigned pollsBetweenYields = 64;
@@ -208,7 +209,6 @@ private:
     }
 
     [[noreturn]] void regular(unsigned index) {
-
         while (true) {
             while (const JobPtr job = takeSeat(anyLane))
                 attend(job, [] { return false; });
@@ -315,8 +315,12 @@ Job::Slice RangeJob::work() noexcept {
 
     const uint64_t begun = wasBrief ? nanoseconds() : 0;
     run(first, end);
-    if (wasBrief)
-        busyNanoseconds.fetch_add(nanoseconds() - begun, std::memory_order_relaxed);
+    if (wasBrief) {
+        // Were contention counted as work, a brief kernel that was shared once would never seem brief again.
+        const uint64_t taken = nanoseconds() - begun;
+        const uint64_t contention = isBrief ? 0 : contentionPerThread * (threadCount() - 1);
+        busyNanoseconds.fetch_add(taken - std::min(taken, contention), std::memory_order_relaxed);
+    }
     if (unfinished.fetch_sub(end - first, std::memory_order_acq_rel) != end - first)
         return Slice::More;
     if (const bool brief = busyNanoseconds.load(std::memory_order_relaxed) < briefJob; wasBrief && brief != isBrief)
