@@ -2,6 +2,8 @@
 // and the PTX in them. Damaged images throw InvalidImage.
 #pragma once
 
+#include "pack/ptx_source.h"
+
 #include <cstdint>
 #include <span>
 #include <string>
@@ -41,12 +43,6 @@ std::vector<std::string_view> linkInputsOf(std::string_view image);
 // The link container of an -rdc program's fatbins. It leaves out those with no PTX for us, as the device runtime
 // library has none, and does not depend on their order. Empty if none is left.
 std::string makeRelocatableProgram(std::vector<std::string_view> fatbins);
-
-struct PtxSource {
-    std::string name; // for messages
-    std::string text;
-    bool fuseMultiplyAdd = true;
-};
 
 // Whether a fatbin or cubin has PTX that a device of compute capability 8.9 can use.
 bool carriesPtx(std::string_view image);

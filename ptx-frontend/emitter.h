@@ -79,7 +79,7 @@ public:
     // Runs what `body` emits only where `predicate` holds. The body may not write operands.
     void when(Value predicate, const std::function<void()> &body);
 
-    bool mayFuseMultiplyAdd() const; // Source::fuseMultiplyAdd
+    bool mayFuseMultiplyAdd() const; // PtxSource::fuseMultiplyAdd
     llvm::IRBuilderBase &builder();
     FunctionLowering &lowering() { return function; }
 

@@ -13,9 +13,9 @@
 namespace microcuda::ptx {
 namespace {
 
-std::shared_ptr<Program> parseAndResolve(std::vector<Source> sources) {
+std::shared_ptr<Program> parseAndResolve(std::vector<PtxSource> sources) {
     auto program = std::make_shared<Program>();
-    for (Source &source : sources) {
+    for (PtxSource &source : sources) {
         Unit &unit = program->units.emplace_back();
         unit.source = std::move(source);
         parseUnit(unit);
@@ -37,13 +37,13 @@ llvm::Function *declare(llvm::Module &module, llvm::IRBuilderBase &builder, cons
 
 } // namespace
 
-std::shared_ptr<const Program> parseProgram(std::vector<Source> sources) {
+std::shared_ptr<const Program> parseProgram(std::vector<PtxSource> sources) {
     const std::shared_ptr<Program> program = parseAndResolve(std::move(sources));
     layOut(*program);
     return program;
 }
 
-void checkSources(std::vector<Source> sources) { parseAndResolve(std::move(sources)); }
+void checkSources(std::vector<PtxSource> sources) { parseAndResolve(std::move(sources)); }
 
 const ModuleDescription &describe(const Program &program) { return program.description; }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pack/description.h"
+#include "pack/ptx_source.h"
 
 #include <memory>
 #include <span>
@@ -16,20 +17,14 @@ class Module;
 
 namespace microcuda::ptx {
 
-struct Source {
-    std::string name; // for messages
-    std::string text;
-    bool fuseMultiplyAdd = true; // false under `--fmad false`
-};
-
 // One or more PTX modules, checked and linked. It does not change, so threads may share it.
 struct Program;
 
 // Throws InvalidPtx or UnsupportedPtxVersion with "NAME:LINE:COLUMN: cause".
-std::shared_ptr<const Program> parseProgram(std::vector<Source> sources);
+std::shared_ptr<const Program> parseProgram(std::vector<PtxSource> sources);
 
 // The same checks, except that symbols may stay undefined, as they may until the last input of a link arrives.
-void checkSources(std::vector<Source> sources);
+void checkSources(std::vector<PtxSource> sources);
 
 const ModuleDescription &describe(const Program &program);
 

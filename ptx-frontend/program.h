@@ -101,7 +101,7 @@ inline const Function *Symbol::asFunction() const { return isFunction ? static_c
 
 // One PTX module. Deques keep addresses stable as it grows.
 struct Unit {
-    Source source;
+    PtxSource source;
     unsigned version = 0;
     unsigned target = 0;
     bool mapsDoubles = false; // .target map_f64_to_f32

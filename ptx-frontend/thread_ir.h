@@ -34,8 +34,6 @@ enum AddressSpace : uint8_t { GenericSpace = 0, SharedSpace = 3, LocalSpace = 5 
 
 constexpr const char *threadDataLayout = "e-p3:32:32-p5:32:32-i64:64-i128:128-n8:16:32:64";
 constexpr const char *kernelFunctionName = "kernel";
-// Accesses and calls carry !{!"FILE", i32 LINE} under this name: the last .loc, or else their place in the PTX.
-constexpr const char *locationMetadata = "mc.location";
 
 // `members` is a PTX member mask. A primitive that takes one waits for the lanes that it names, unless they have
 // exited; the lanes that take part are the others.

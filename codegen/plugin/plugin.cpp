@@ -6,17 +6,9 @@
 namespace microcuda::codegen {
 namespace {
 
-std::vector<ptx::Source> forFrontEnd(std::vector<PtxSource> sources) {
-    std::vector<ptx::Source> result;
-    result.reserve(sources.size());
-    for (PtxSource &source : sources)
-        result.push_back({std::move(source.name), std::move(source.text), source.fuseMultiplyAdd});
-    return result;
-}
-
 class ParsedProgram final : public CheckedProgram {
 public:
-    explicit ParsedProgram(std::vector<ptx::Source> sources) : program(ptx::parseProgram(std::move(sources))) {}
+    explicit ParsedProgram(std::vector<PtxSource> sources) : program(ptx::parseProgram(std::move(sources))) {}
 
     const ModuleDescription &description() const override { return ptx::describe(*program); }
 
@@ -45,12 +37,12 @@ class LlvmCompiler final : public Compiler {
 public:
     std::unique_ptr<const CheckedProgram> parse(std::vector<PtxSource> sources) const override {
         const LlvmUse use;
-        return std::make_unique<ParsedProgram>(forFrontEnd(std::move(sources)));
+        return std::make_unique<ParsedProgram>(std::move(sources));
     }
 
     void check(std::vector<PtxSource> sources) const override {
         const LlvmUse use;
-        ptx::checkSources(forFrontEnd(std::move(sources)));
+        ptx::checkSources(std::move(sources));
     }
 
     std::shared_ptr<void> map(const CompiledKernel &kernel) const override { return mapWithOrc(kernel); }

@@ -1,7 +1,7 @@
 #include "ptx-frontend/lowering/marking.h"
 
 #include "ptx-frontend/check_marks.h"
-#include "ptx-frontend/syntax/constant.h"
+#include "ptx-frontend/syntax/declaration.h"
 #include "ptx-frontend/syntax/statement.h"
 
 #include <llvm/IR/IRBuilder.h>
@@ -34,29 +34,22 @@ llvm::CallInst *callMark(llvm::IRBuilderBase &builder, const char *name) {
 
 // `inlined_at` means the latest .loc at that position, which may be inlined in its turn (manual 11.5.4).
 Marker::Marker(const Function &function) : unit(*function.unit) {
-    using Position = std::array<uint32_t, 3>;
-    std::map<Position, uint32_t> latest;
+    std::map<Loc::Position, uint32_t> latest;
     Lexer lexer = *function.body;
-    const auto number = [&] { return static_cast<uint32_t>(parseIntegerLiteral(lexer)); };
-    const auto parsePosition = [&] { return Position{number(), number(), number()}; };
     int depth = 0;
     do {
         const Token token = lexer.take();
         depth += token.text == "{" ? 1 : token.text == "}" ? -1 : 0;
         if (token.text != ".loc")
             continue;
-        const auto add = [&](Position position, uint32_t inlinedAt) {
+        const auto add = [&](Loc::Position position, uint32_t inlinedAt) {
             lines.push_back({{token.location.line, token.location.column}, position[0], position[1], inlinedAt});
             return latest[position] = lines.size() - 1;
         };
-        const Position position = parsePosition();
+        const auto [position, call] = parseLoc(lexer);
         uint32_t inlinedAt = 0;
-        if (lexer.accept(",")) {
-            while (!lexer.accept("inlined_at"))
-                lexer.take();
-            const Position call = parsePosition();
-            inlinedAt = latest.contains(call) ? latest[call] : add(call, 0);
-        }
+        if (call)
+            inlinedAt = latest.contains(*call) ? latest[*call] : add(*call, 0);
         add(position, inlinedAt);
     } while (depth != 0);
 }

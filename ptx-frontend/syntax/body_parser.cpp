@@ -163,7 +163,7 @@ private:
 
     void parseDirective() {
         if (lexer.accept(".loc")) {
-            sourceLine = parseSourceLine(lexer);
+            parseLoc(lexer);
         } else if (lexer.accept(".pragma")) {
             skipPragma(lexer);
         } else if (lexer.accept(".extern")) {
@@ -272,7 +272,6 @@ private:
         const std::string_view opcode = matches.front().row->opcode;
 
         statement.location = word.location;
-        statement.sourceLine = sourceLine;
         statement.operands.clear();
         if (opcode == "bra") { // a label may share its name with anything else
             const Token label = lexer.takeName("a label");
@@ -362,7 +361,6 @@ private:
 
     Statement statement; // reused, for the sake of its storage
     std::deque<std::string> names;
-    std::pair<uint32_t, uint32_t> sourceLine;
     uint32_t statementCount = 0;
     uint32_t registerCount = 0;
     uint64_t frameBytes = 0;

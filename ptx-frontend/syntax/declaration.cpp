@@ -382,22 +382,18 @@ void skipPragma(Lexer &lexer) {
     lexer.expect(";");
 }
 
-std::pair<uint32_t, uint32_t> parseSourceLine(Lexer &lexer) {
-    const auto parsePosition = [&] {
-        const std::pair position{parseCount(lexer), parseCount(lexer)};
-        parseCount(lexer);
-        return position;
-    };
-    auto position = parsePosition();
+Loc parseLoc(Lexer &lexer) {
+    const auto parsePosition = [&] { return Loc::Position{parseCount(lexer), parseCount(lexer), parseCount(lexer)}; };
+    Loc loc{.position = parsePosition()};
     if (lexer.accept(",")) {
         lexer.expect("function_name");
         lexer.take(lexer.at(Token::Kind::Directive) ? Token::Kind::Directive : Token::Kind::Word, "a label");
         parseOffset(lexer);
         lexer.expect(",");
         lexer.expect("inlined_at");
-        return parsePosition(); // the caller is the user's own line, where an intrinsic is in a header
+        loc.inlinedAt = parsePosition();
     }
-    return position;
+    return loc;
 }
 
 } // namespace microcuda::ptx

@@ -28,7 +28,13 @@ Function parseFunctionHeading(Lexer &lexer, bool isKernel);
 // The strings of a .pragma, which are hints.
 void skipPragma(Lexer &lexer);
 
-// The operands of .loc: gives the file's index and the line.
-std::pair<uint32_t, uint32_t> parseSourceLine(Lexer &lexer);
+// The operands of .loc (manual 11.5.4).
+struct Loc {
+    using Position = std::array<uint32_t, 3>; // the file's index, the line and the column
+
+    Position position;
+    std::optional<Position> inlinedAt;
+};
+Loc parseLoc(Lexer &lexer);
 
 } // namespace microcuda::ptx

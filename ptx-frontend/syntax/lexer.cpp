@@ -40,7 +40,7 @@ std::string Location::explain(std::string_view cause) const {
                        cause.size() > longest ? "..." : "");
 }
 
-Lexer::Lexer(const Source &source)
+Lexer::Lexer(const PtxSource &source)
     : cursor(source.text.c_str() + (source.text.starts_with(byteOrderMark) ? byteOrderMark.size() : 0)),
       lineStart(cursor) {
     token.location.source = &source;

@@ -7,7 +7,7 @@
 namespace microcuda::ptx {
 
 struct Location {
-    const Source *source = nullptr;
+    const PtxSource *source = nullptr;
     uint32_t line = 1;
     uint32_t column = 1;
 
@@ -37,7 +37,7 @@ struct Token {
 
 class Lexer {
 public:
-    explicit Lexer(const Source &source);
+    explicit Lexer(const PtxSource &source);
 
     const Token &peek() const { return token; }
     const Location &location() const { return token.location; }

@@ -43,7 +43,7 @@ public:
             else if (lexer.accept(".file"))
                 parseFile();
             else if (lexer.accept(".loc"))
-                parseSourceLine(lexer);
+                parseLoc(lexer);
             else if (lexer.accept(".section"))
                 skipSection();
             else if (lexer.accept(".pragma"))

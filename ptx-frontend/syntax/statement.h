@@ -65,7 +65,6 @@ constexpr size_t maxOperands = 12;
 
 struct Statement {
     Location location;
-    std::pair<uint32_t, uint32_t> sourceLine; // the file and line of the last .loc, or zeros
     std::optional<Register> guard;
     bool isGuardNegated = false;
     std::vector<Operand> operands;

@@ -10,7 +10,7 @@
 #include <random>
 
 void microcuda::fuzz(std::string_view input) {
-    std::vector<ptx::Source> sources;
+    std::vector<PtxSource> sources;
     for (const std::string_view text : split(input, '\f', 3))
         sources.push_back({"input.ptx", std::string(text)});
     const auto program = ptx::parseProgram(std::move(sources));

@@ -1,4 +1,5 @@
 // The front end alone: what it accepts, what it says about what it refuses, and what it describes.
+#include "ptx-frontend/check_marks.h"
 #include "ptx-frontend/coverage.h"
 #include "ptx-frontend/frontend.h"
 #include "support/error.h"
@@ -31,7 +32,7 @@ std::string kernel(const std::string &body, const std::string &declarations = ""
 }
 
 std::shared_ptr<const Program> link(const std::vector<std::string> &texts) {
-    std::vector<Source> sources;
+    std::vector<PtxSource> sources;
     sources.reserve(texts.size());
     for (const std::string &text : texts)
         sources.push_back({sources.empty() ? "a.ptx" : "b.ptx", text});
@@ -40,9 +41,9 @@ std::shared_ptr<const Program> link(const std::vector<std::string> &texts) {
 
 ModuleDescription descriptionOf(const std::vector<std::string> &texts) { return describe(*link(texts)); }
 
-std::string lower(const Program &program, const std::string &name = "k") {
+std::string lower(const Program &program, const std::string &name = "k", decltype(&lowerKernel) how = lowerKernel) {
     llvm::LLVMContext context;
-    const std::unique_ptr<llvm::Module> module = lowerKernel(program, name, context);
+    const std::unique_ptr<llvm::Module> module = how(program, name, context);
     std::string text;
     llvm::raw_string_ostream stream(text);
     EXPECT_FALSE(llvm::verifyModule(*module, &stream)) << text;
@@ -344,9 +345,14 @@ TEST(Lowering, FlushesSubnormalsForTheFirstTargets) {
     EXPECT_EQ(code(oldest, "cvt.f64.f32 e, f"), code(modern, "cvt.f64.f32 e, f"));
 }
 
-TEST(Lowering, SaysWhereAnAccessIs) {
-    EXPECT_THAT(irOf(kernel("st.b32 [d], r;")), HasSubstr(R"(!{!"a.ptx", i32 6})"));
-    EXPECT_THAT(irOf(kernel(".loc 3 77 1\nbar.sync 0;") + R"(.file 3 "k.cu")"), HasSubstr(R"(!{!"k.cu", i32 77})"));
+TEST(Lowering, MarksWhereAnAccessIs) {
+    const auto marked = [](const std::string &body) {
+        return lower(*link({kernel(body) + R"(.file 3 "k.cu")"}), "k", lowerMarkedKernel);
+    };
+    EXPECT_THAT(marked("st.b32 [d], r;"), HasSubstr(R"(!"a.ptx", i32 6})"));
+    EXPECT_THAT(marked(".loc 3 77 1\nbar.sync 0;"), HasSubstr(R"(!"k.cu", i32 77})"));
+    EXPECT_THAT(marked(".loc 3 5 1, function_name f, inlined_at 3 77 1\nbar.sync 0;"),
+                HasSubstr(R"(!"k.cu", i32 5, !"k.cu", i32 77})"));
 }
 
 TEST(Coverage, PageIsCurrent) {
