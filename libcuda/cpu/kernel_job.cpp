@@ -28,12 +28,13 @@ struct Frame {
 
     void fit(const Grid &grid) {
         const size_t warps = roundUp(volume(grid.launch.block), McWarpSize) / McWarpSize;
-        abi.shared = reserve(shared, McSharedWindowBytes, 0, sharedReach);
-        abi.local = reserve(local, warps * McWarpSize * grid.launch.local_bytes, 1);
-        abi.state = reserve(state, warps * grid.code->variant.stateBytesPerWarp, 2);
+        abi.shared = reserve(shared, McSharedWindowBytes, 1, sharedReach);
+        abi.local = reserve(local, warps * McWarpSize * grid.launch.local_bytes, 2);
+        abi.state = reserve(state, warps * grid.code->variant.stateBytesPerWarp, 3);
     }
 
-    // Areas start at different offsets in their pages, so that they do not share cache sets.
+    // Areas start at different offsets in their pages, so that they do not share cache sets. None starts a page: a
+    // masked access is very slow if its idle lanes lie in one that was never touched.
     static uint8_t *reserve(Mapping &area, size_t bytes, size_t position, size_t reach = 0) {
         const size_t offset = McFrameMargin + (position * McFrameAlignment);
         if (area.size() < offset + bytes + McFrameMargin)
