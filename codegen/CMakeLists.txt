@@ -28,10 +28,10 @@ add_library(microcuda-codegen STATIC
   wide/deferred_atomics.cpp
   wide/division.cpp
   wide/entry_points.cpp
-  wide/hoisting.cpp
   wide/instructions.cpp
   wide/lanes.cpp
   wide/linearise.cpp
+  wide/lone_threads.cpp
   wide/matrix_product.cpp
   wide/memory.cpp
   wide/operations.cpp

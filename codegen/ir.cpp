@@ -56,9 +56,10 @@ void expandConstantExpressions(Function &function) {
     convertUsersOfConstantsToInstructions(expressions.getArrayRef(), &function, false, /*IncludeSelf=*/true);
 }
 
-void createPrefetch(IRBuilderBase &builder, Value *address) {
-    builder.CreateIntrinsic(Intrinsic::prefetch, address->getType(),
-                            {address, builder.getInt32(0), builder.getInt32(2), builder.getInt32(1)});
+void createPrefetch(IRBuilderBase &builder, Value *address, bool isWantedSoon) {
+    builder.CreateIntrinsic(
+        Intrinsic::prefetch, address->getType(),
+        {address, builder.getInt32(0), builder.getInt32(isWantedSoon ? 3 : 2), builder.getInt32(1)});
 }
 
 bool isPrefetch(const Instruction &instruction) {

@@ -76,8 +76,8 @@ inline bool accesses(Instruction &instruction, ptx::AddressSpace space) {
     return address && address->get()->getType()->getPointerAddressSpace() == space;
 }
 
-// Asks for the line at `address`, to be read, into the second-level cache.
-void createPrefetch(IRBuilderBase &builder, Value *address);
+// Asks for the line at `address`, to be read, into the second-level cache, or the first.
+void createPrefetch(IRBuilderBase &builder, Value *address, bool isWantedSoon = false);
 bool isPrefetch(const Instruction &instruction);
 
 // Widening holds a pointer as an integer of its size.

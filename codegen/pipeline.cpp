@@ -60,7 +60,7 @@ constexpr Stage stages[] = {
     {"widen", widen},
     {"tidy", tidy},
     {"defer-atomics", deferAtomics},
-    {"hoist-parameters", hoistParameters},
+    {"tune-lone-threads", tuneLoneThreads},
     {"limit-block-size", limitBlockSize},
 };
 

@@ -4,11 +4,12 @@
 //  - One with more live values than the CPU has registers for, which would spend its time on spills.
 //  - One whose work is loops that mostly gather, scatter or divide, which a CPU does for one element at a time, and
 //    for idle lanes too. Such a kernel may be best run thread by thread: each then walks through consecutive memory.
+//
+// With AVX-512 a warp is only two vectors, too few to hide their latency, so a light kernel runs two warps as one.
 #include "codegen/analysis/gang_size.h"
 
 #include "codegen/analysis/meetings.h"
 #include "codegen/checks.h"
-#include "codegen/kernel.h"
 
 #include <cmath>
 #include <map>
@@ -21,7 +22,8 @@ constexpr unsigned byLaneCost = 3; // of a gather, a scatter or a division, in o
 
 // Measured on AVX2. Some spills are cheap, since most instructions take an operand from memory.
 constexpr double overcommitment = 2;
-constexpr double vectorsPerValue = 6; // any more hide no further latency
+constexpr double vectorsPerValue = 6;  // any more hide no further latency
+constexpr double liveValuesOfPair = 8; // at most; measured on AVX-512
 
 // Collectives need the warp. So does older code that exchanges values through volatile memory with no barrier, and
 // the order of lanes shows in what printf writes and what atomics return.
@@ -48,15 +50,14 @@ unsigned mostLanesFor(const Loop &loop, const ShapeAnalysis &analysis) {
     bool scatters = false;
     for (BasicBlock *block : loop.blocks()) {
         for (Instruction &instruction : *block) {
-            const Use *address = addressOperand(instruction);
-            const Shape shape = analysis.likelyShapeOf(address ? address->get() : &instruction);
-            if (accesses(instruction, ptx::GenericSpace) && (shape.isVarying() || shape.index)) {
+            if (analysis.isIrregular(instruction)) {
                 ++byLane;
                 scatters |= isa<StoreInst>(instruction);
             } else if (isDivergent && instruction.isIntDivRem() && !isa<Constant>(instruction.getOperand(1)) &&
                        analysis.shapeOf(&instruction).isVarying()) {
                 ++byLane;
-            } else if (address || (shape.isVarying() && !instruction.getType()->isVoidTy())) {
+            } else if (addressOperand(instruction) ||
+                       (analysis.likelyShapeOf(&instruction).isVarying() && !instruction.getType()->isVoidTy())) {
                 ++others;
             }
         }
@@ -135,14 +136,30 @@ bool mayRelyOnLockstep(const ShapeAnalysis &analysis) {
     return any_of(readers, [&](const BasicBlock *region) { return writers.contains(region); });
 }
 
+// Local memory is laid out warp by warp. Lanes that lie apart in global memory need many registers to bring together.
+bool canPair(const ShapeAnalysis &warps, const Kernel &kernel) {
+    Function &thread = warps.flow.function;
+    const unsigned threads = exactThreads(kernel.variant.blocks);
+    const auto rulesOut = [&](Instruction &instruction) {
+        if (!isa<LoadInst, StoreInst>(instruction) || !accesses(instruction, ptx::GenericSpace))
+            return accesses(instruction, ptx::LocalSpace);
+        const int64_t size = thread.getDataLayout().getTypeStoreSize(getLoadStoreType(&instruction));
+        return warps.isIrregular(instruction) ||
+               std::abs(warps.likelyShapeOf(*addressOperand(instruction)).offsets[1]) > size;
+    };
+    return kernel.target == CpuTarget::X86V4 && threads != 0 && threads % mostLanes == 0 &&
+           thread.getArg(LocalArgument)->use_empty() && thread.getInstructionCount() <= longKernel &&
+           none_of(instructions(thread), rulesOut);
+}
+
 } // namespace
 
-unsigned chooseGangSize(const ShapeAnalysis &warps, CpuTarget target) {
+unsigned chooseGangSize(const ShapeAnalysis &warps, const Kernel &kernel) {
     if (warps.regions.needScheduler() || any_of(instructions(warps.flow.function), seesItsWarp) ||
         mayRelyOnLockstep(warps))
         return McWarpSize;
     const Demand demand = demandOf(warps);
-    const auto [registers, registerBytes] = vectorRegistersOf(target);
+    const auto [registers, registerBytes] = vectorRegistersOf(kernel.target);
     const auto fits = [&](unsigned lanes) {
         return demand.live * lanes <= overcommitment * registers * registerBytes &&
                demand.result * lanes <= vectorsPerValue * registerBytes;
@@ -150,7 +167,9 @@ unsigned chooseGangSize(const ShapeAnalysis &warps, CpuTarget target) {
     unsigned lanes = mostLanesForLoops(warps);
     while (lanes > Shape::smallestGroup && !fits(lanes))
         lanes /= 2;
-    return lanes;
+    const bool isLight = demand.live * mostLanes <= overcommitment * registers * registerBytes &&
+                         demand.live <= liveValuesOfPair * demand.result;
+    return lanes == McWarpSize && isLight && canPair(warps, kernel) ? mostLanes : lanes;
 }
 
 } // namespace microcuda::codegen

@@ -23,7 +23,9 @@
 
 namespace microcuda::codegen {
 
-using LaneNumbers = std::array<int64_t, McWarpSize>;
+constexpr unsigned mostLanes = 2 * McWarpSize; // of a gang
+
+using LaneNumbers = std::array<int64_t, mostLanes>;
 
 struct Shape {
     // Smaller groups would cost more scalar work than a vector does.

@@ -71,6 +71,13 @@ Shape ShapeAnalysis::likelyShapeOf(Value *value) const {
     return isa<Constant>(value) ? shapeOf(value) : likelyShapes.lookup(value);
 }
 
+bool ShapeAnalysis::isIrregular(Instruction &instruction) const {
+    if (!accesses(instruction, ptx::GenericSpace))
+        return false;
+    const Shape shape = likelyShapeOf(*addressOperand(instruction));
+    return shape.isVarying() || shape.index;
+}
+
 Shape ShapeAnalysis::savedShapeOf(Instruction *value) const {
     Shape shape = shapeOf(value);
     const bool sameEachTime = invariants.contains(value) && !shape.index;

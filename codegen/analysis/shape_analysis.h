@@ -25,6 +25,7 @@ public:
     // What is worth checking for at run time: the shape if lanes stay together and none is at an edge. nvcc peels
     // trips off a loop to unroll the rest, for one, and most warps leave the peeled loop as a whole.
     Shape likelyShapeOf(Value *value) const;
+    bool isIrregular(Instruction &instruction) const; // a gather or a scatter in global memory, even at its likeliest
 
     bool isDivergent(const Loop *loop) const { return divergentLoops.contains(loop); }
 

@@ -1,6 +1,7 @@
 // A GPU hides the latency of memory behind other warps. A CPU relies on its prefetcher, which loses track when warps
 // take turns at short pieces of many rows, or stride through a grid. A worker runs neighbouring blocks one after the
-// other, so here each access asks for the lines that it will touch in the next block.
+// other, so here each access asks for the lines that it will touch in the next block. A streaming kernel is
+// walked along rows, which the CPU follows only once they are under way, so there that is the block below.
 //
 // How far on those lie is found by evaluating the address for the first thread of blocks 0 and 1. If that is wrong
 // for other threads, a prefetch is wasted and nothing else.
@@ -24,7 +25,8 @@ constexpr int64_t nearBytes = 64; // accesses this close together share a prefet
 
 using ArgumentSet = std::bitset<KernelArgumentCount>;
 
-// Copies the arithmetic behind a value into the entry block, for the first thread and first trips of one block.
+// Copies the arithmetic behind a value into the entry block, for the first thread and first trips of one block: the
+// first, or its neighbour along `axis`.
 class FirstThread {
 public:
     struct Result {
@@ -32,14 +34,14 @@ public:
         ArgumentSet arguments;  // those that it depends on
     };
 
-    FirstThread(Function &function, const LoopInfo &loops, unsigned blockX)
-        : function(function), loops(loops), blockX(blockX) {}
+    FirstThread(Function &function, const LoopInfo &loops, std::optional<KernelArgument> axis)
+        : function(function), loops(loops), axis(axis) {}
 
     Result evaluate(Value *value, unsigned depth = 0) {
         if (auto *argument = dyn_cast<Argument>(value)) {
             const unsigned number = argument->getArgNo();
             if (number >= ThreadArgument)
-                value = ConstantInt::get(value->getType(), number == BlockXArgument ? blockX : 0);
+                value = ConstantInt::get(value->getType(), number == axis ? 1 : 0);
             return {value, ArgumentSet().set(number)};
         }
         auto *instruction = dyn_cast<Instruction>(value);
@@ -84,7 +86,7 @@ private:
 
     Function &function;
     const LoopInfo &loops;
-    unsigned blockX;
+    std::optional<KernelArgument> axis;
     DenseMap<Value *, Result> results;
 };
 
@@ -92,8 +94,9 @@ private:
 
 void prefetchNextBlock(Kernel &kernel) {
     Function &function = *kernel.function;
-    if (isStreaming(function))
-        return; // such a kernel is walked along rows, which the CPU can follow
+    const bool walksRows = isStreaming(function);
+    if (walksRows && function.getArg(BlockYArgument)->use_empty())
+        return; // the CPU can follow one long row
     BasicBlock &entry = function.getEntryBlock();
     entry.splitBasicBlock(entry.begin());
     const LoopInfo loops{DominatorTree(function)};
@@ -103,13 +106,15 @@ void prefetchNextBlock(Kernel &kernel) {
     for (const unsigned number : {BlockXArgument, BlockYArgument, BlockZArgument})
         coordinates[number] = number == BlockXArgument || !function.getArg(number)->use_empty();
 
-    FirstThread here(function, loops, 0);
-    FirstThread next(function, loops, 1);
+    FirstThread here(function, loops, std::nullopt);
+    FirstThread next(function, loops, walksRows ? BlockYArgument : BlockXArgument);
     DenseMap<std::pair<const BasicBlock *, const Value *>, int64_t> lastPrefetched;
     for (Instruction *access : instructionsOf(function)) {
         Value *address = getLoadStorePointerOperand(access);
         if (!address || access->isAtomic() || address->getType()->getPointerAddressSpace() != ptx::GenericSpace)
             continue;
+        if (walksRows && isa<StoreInst>(access))
+            continue; // it may be going round the caches
         const FirstThread::Result first = here.evaluate(address);
         Value *second = next.evaluate(address).value;
         if (!first.value || !second || (first.arguments & coordinates) != coordinates ||

@@ -36,7 +36,7 @@ EntryPoint::EntryPoint(Kernel &kernel, const ShapeAnalysis &analysis, FunctionTy
       kernel(kernel), analysis(analysis), regions(analysis.regions), lanes(function, analysis.lanes, kernel.target),
       slots(analysis, lanes) {
     lanes.savesCode = kernel.function->getInstructionCount() > longKernel;
-    kernel.variant.stateBytesPerWarp = slots.bytes() * (McWarpSize / lanes.count);
+    kernel.variant.stateBytesPerWarp = slots.bytes() * McWarpSize / lanes.count;
 }
 
 Value *EntryPoint::blockThreads() {
@@ -121,9 +121,9 @@ void widen(Kernel &kernel) {
         const ControlFlow flow(*kernel.function);
         const ShapeAnalysis warps(flow, kernel.variant.blocks, McWarpSize);
         std::optional<ShapeAnalysis> parts;
-        if (const unsigned size = chooseGangSize(warps, kernel.target); size < McWarpSize)
+        if (const unsigned size = chooseGangSize(warps, kernel); size != McWarpSize)
             parts.emplace(flow, kernel.variant.blocks, size);
-        // The scheduler knows only warps. A part of one may need it, as less is known about its lanes' numbers.
+        // The scheduler knows only warps. Another gang may need it, as other things are known of its lanes' numbers.
         const ShapeAnalysis &analysis = parts && !parts->regions.needScheduler() ? *parts : warps;
         const bool isScheduled = analysis.regions.needScheduler();
         kernel.gangSize = analysis.lanes;

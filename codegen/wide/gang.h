@@ -8,7 +8,7 @@
 
 namespace microcuda::codegen {
 
-// The lanes that run together: a warp, or an aligned part of one (see analysis/gang_size.h).
+// The lanes that run together: a warp, an aligned part of one, or a pair (see analysis/gang_size.h).
 struct Gang {
     std::array<Value *, KernelArgumentCount> arguments; // the thread is the gang's first
     Value *state;                                       // see Slots

@@ -7,6 +7,7 @@
 #include "codegen/wide/memory.h"
 #include "codegen/wide/operations.h"
 
+#include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/IR/IntrinsicInst.h>
 
@@ -62,8 +63,9 @@ void InstructionWidener::widen(BasicBlock &block, Value *mask) {
                 continue;
             const bool isNew = !is_contained(record, &instruction);
             if (isNew)
-                record = recordStartingAt(instruction);
-            if (isa<LoadInst>(instruction) ? isNew : &instruction == record.back())
+                record = recordAround(instruction);
+            const auto isLater = [&](Instruction *field) { return instruction.comesBefore(field); };
+            if (isa<LoadInst>(instruction) ? isNew : none_of(record, isLater))
                 widenRecord(record, mask);
         } else {
             define(&instruction, widen(instruction, mask), mask);
@@ -80,7 +82,8 @@ Wide InstructionWidener::widen(Instruction &instruction, Value *mask) {
         return widenAtomic(lanes, instruction, address, ArrayRef(operandsOf(instruction)).drop_front(), mask);
     }
     if (isPrefetch(instruction)) {
-        widenPrefetch(lanes, {valueOf(instruction.getOperand(0)), 0, nullptr});
+        Value *address = instruction.getOperand(0);
+        widenPrefetch(lanes, {valueOf(address), 0, nullptr, analysis.likelyShapeOf(address)});
         return {};
     }
     if (auto *fence = dyn_cast<FenceInst>(&instruction)) {
@@ -117,35 +120,43 @@ Address InstructionWidener::addressOf(Instruction &access) {
     return {valueOf(value), bytes, space == ptx::GenericSpace ? nullptr : window, analysis.likelyShapeOf(value)};
 }
 
-// The accesses that continue `first` in memory, as those of a PTX vector or a structure do, and that nothing in
-// between keeps from happening together.
-SmallVector<Instruction *, 4> InstructionWidener::recordStartingAt(Instruction &first) {
-    SmallVector<Instruction *, 4> record = {&first};
-    const DataLayout &layout = first.getDataLayout();
-    const int64_t size = layout.getTypeStoreSize(getLoadStoreType(&first));
+// `first` and the later accesses that adjoin it in memory, as those of a PTX vector or a structure do, and that nothing
+// in between keeps from happening together. They come in the order of their addresses.
+SmallVector<Instruction *, 4> InstructionWidener::recordAround(Instruction &first) {
+    const auto sizeOf = [](Instruction &access) -> int64_t {
+        return access.getDataLayout().getTypeStoreSize(getLoadStoreType(&access));
+    };
+    const int64_t size = sizeOf(first);
     if (!isWeakAccess(first) || size > 8)
-        return record;
+        return {&first};
     // Lanes whose records would overlap are better served field by field.
     const Shape shape = analysis.likelyShapeOf(*addressOperand(first));
     const int64_t room = shape.isVarying() || shape.index ? maxRecordBytes : std::abs(shape.offsets[1]);
     const size_t most = std::min<int64_t>(maxRecordFields, room / size);
 
     const Displaced start = displaced(first);
+    SmallMapVector<int64_t, Instruction *, maxRecordFields> nearby; // by displacement
+    nearby[start.bytes] = &first;
     Instruction *next = first.getNextNode();
-    for (unsigned seen = 0; next && seen < recordSearchDistance && record.size() < most;
-         next = next->getNextNode(), ++seen) {
-        const bool continues = next->getOpcode() == first.getOpcode() && isWeakAccess(*next) &&
-                               !values.contains(next) &&
-                               getLoadStoreAddressSpace(next) == getLoadStoreAddressSpace(&first) &&
-                               static_cast<int64_t>(layout.getTypeStoreSize(getLoadStoreType(next))) == size &&
-                               displaced(*next).value == start.value &&
-                               displaced(*next).bytes == start.bytes + size * static_cast<int64_t>(record.size());
-        if (continues)
-            record.push_back(next);
-        else if (!isPrefetch(*next) && (isa<LoadInst>(first) ? next->mayWriteToMemory() : next->mayReadOrWriteMemory()))
+    for (unsigned seen = 0; next && seen < recordSearchDistance; next = next->getNextNode(), ++seen) {
+        const bool isAlike = next->getOpcode() == first.getOpcode() && isWeakAccess(*next) && !values.contains(next) &&
+                             getLoadStoreAddressSpace(next) == getLoadStoreAddressSpace(&first) &&
+                             sizeOf(*next) == size && displaced(*next).value == start.value;
+        if (isAlike && nearby.try_emplace(displaced(*next).bytes, next).second)
+            continue;
+        if (!isPrefetch(*next) && (isa<LoadInst>(first) ? next->mayWriteToMemory() : next->mayReadOrWriteMemory()))
             break;
     }
-    return record;
+
+    for (;; nearby.pop_back()) {
+        SmallVector<Instruction *, 4> record = {&first};
+        for (int64_t at = start.bytes - size; record.size() < most && nearby.contains(at); at -= size)
+            record.insert(record.begin(), nearby[at]);
+        for (int64_t at = start.bytes + size; record.size() < most && nearby.contains(at); at += size)
+            record.push_back(nearby[at]);
+        if (isa<LoadInst>(first) || record.size() == nearby.size()) // no store passes another
+            return record;
+    }
 }
 
 void InstructionWidener::widenRecord(ArrayRef<Instruction *> record, Value *mask) {

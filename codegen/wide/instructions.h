@@ -23,7 +23,7 @@ private:
     Wide widen(Instruction &instruction, Value *mask);
     Wide widenPrimitive(CallInst &call, Value *mask);
     Address addressOf(Instruction &access);
-    SmallVector<Instruction *, 4> recordStartingAt(Instruction &first);
+    SmallVector<Instruction *, 4> recordAround(Instruction &first);
     void widenRecord(ArrayRef<Instruction *> record, Value *mask);
 
     const ShapeAnalysis &analysis;

@@ -32,12 +32,15 @@ Value *Lanes::lanesFrom(Value *mask, unsigned first, unsigned size) {
     return CreateTrunc(first == 0 ? mask : CreateLShr(mask, first), getIntNTy(size));
 }
 
+Value *Lanes::asWord(Value *mask) { return CreateZExt(mask, getIntNTy(std::max(count, 32U))); }
+
 Value *Lanes::firstLane(Value *mask) {
-    return CreateBinaryIntrinsic(Intrinsic::cttz, CreateZExt(mask, getInt32Ty()), getTrue());
+    return CreateTrunc(CreateBinaryIntrinsic(Intrinsic::cttz, asWord(mask), getTrue()), getInt32Ty());
 }
 
 Value *Lanes::hasLane(Value *mask, Value *lane) {
-    return CreateTrunc(CreateLShr(CreateZExt(mask, getInt32Ty()), lane), getInt1Ty());
+    Value *word = asWord(mask);
+    return CreateTrunc(CreateLShr(word, CreateZExt(lane, word->getType())), getInt1Ty());
 }
 
 Value *Lanes::flagsOf(Value *mask) {
@@ -230,7 +233,8 @@ Value *Lanes::scratch(unsigned number) {
     if (scratches.size() <= number)
         scratches.resize(number + 1);
     if (!scratches[number]) {
-        AllocaInst *memory = createVariable(function, ArrayType::get(getInt8Ty(), scratchBytes));
+        AllocaInst *memory =
+            createVariable(function, ArrayType::get(getInt8Ty(), scratchBytes * divideCeil(count, McWarpSize)));
         memory->setAlignment(vectorAlignment);
         scratches[number] = memory;
     }

@@ -76,7 +76,7 @@ public:
 
     // Stack memory for the duration of one instruction. Different numbers give different memory.
     Value *scratch(unsigned number);
-    static constexpr unsigned scratchBytes = 64 * McWarpSize;
+    static constexpr unsigned scratchBytes = 64 * McWarpSize; // for each warp
     static constexpr Align vectorAlignment = Align::Constant<64>();
 
     Function &function;
@@ -88,6 +88,7 @@ public:
 private:
     void loopOverLanes(Value *mask, ArrayRef<Wide> operands, unsigned unrolled, LaneBody body);
     Value *laneOf(const Wide &value, Value *lane, Value *spilled);
+    Value *asWord(Value *mask);
     Value *hasLane(Value *mask, Value *lane);
 
     SmallVector<Value *> scratches;

@@ -25,6 +25,7 @@ namespace {
 // Elements that are read for each one that is wanted, at most.
 constexpr unsigned sparsestLoad = 4;
 constexpr unsigned mostPiecesWhenSaving = 8;
+constexpr unsigned wordBytes = 4;
 
 // Each element of a vector access is indivisible, so fences alone give it the order of an atomic access. A fence
 // for this thread alone emits nothing, and keeps LLVM from merging or moving the access.
@@ -59,8 +60,7 @@ public:
 
     Value *load() {
         if (!hasKnownOffsets())
-            return ifAsGuessed([](Access &access) { return access.load(); },
-                               [&] { return canGather() ? gather() : loadByLane(true); });
+            return ifAsGuessed([](Access &access) { return access.load(); }, [&] { return loadIrregular(); });
         plan(/*mayHaveGaps=*/true);
         const auto plain = [&] { return loadPieces(false); };
         const auto byLane = [&] { return loadByLane(false); };
@@ -69,9 +69,9 @@ public:
         const auto masked = [&] { return lanes.ifLikely(isRegular(false), [&] { return loadPieces(true); }, byLane); };
         if (idleLanesAreHarmless())
             return plain();
-        if (areInOrder() && lanes.hasMaskRegisters())
+        if (areInOrder() && lanes.hasMaskRegisters() && (address.window || lanes.savesCode || Lanes::isFull(mask)))
             return masked();
-        // AVX2's masked load takes twice as long over memory that is not cached, so full warps avoid it.
+        // On AMD's processors a masked load takes twice as long over memory that is not cached, so full warps avoid it.
         if (areInOrder() && canGather() && !Lanes::isFull(mask))
             return lanes.ifLikely(isRegular(true), plain, masked);
         return lanes.ifLikely(isRegular(true), plain, byLane);
@@ -83,7 +83,7 @@ public:
         const auto scatter = [&]() -> Value * {
             if (!canGather() || !lanes.hasMaskRegisters())
                 return storeByLane(records, true);
-            lanes.CreateMaskedScatter(records, pointers(), alignment, lanes.flagsOf(mask));
+            lanes.CreateMaskedScatter(records, pointers(indexed()), alignment, lanes.flagsOf(mask));
             return nullptr;
         };
         if (!hasKnownOffsets())
@@ -217,23 +217,57 @@ private:
             storeOutput(lanes, span, pointer, alignment);
     }
 
-    // Where it can, as a scalar base and 32-bit indices, which gather twice as many lanes at once.
-    Value *pointers() {
+    // A scalar base and signed 32-bit indices, which gather twice as many lanes at once as pointers do.
+    struct Indexed {
+        Value *base, *indices;
+        unsigned scale;
+    };
+
+    std::optional<Indexed> indexed() {
+        if (address.window)
+            return Indexed{offsetBy(lanes, address.window, address.displacement), lanes.vectorOf(address.value), 1};
         const int64_t scale = shape.index ? shape.index->scale : 0;
         if (scale < 1 || scale > 8 || !std::has_single_bit<uint64_t>(scale) || shape.groups() > 1)
-            return address.pointer(lanes, lanes.vectorOf(address.value));
+            return std::nullopt;
         Value *indices = address.value.parts.back();
         const int64_t bias = shape.index->isSigned ? 0 : 1LL << 31;
         if (bias != 0)
             indices = lanes.CreateXor(indices, bias);
-        return lanes.CreateGEP(lanes.getIntNTy(scale * 8), address.pointer(lanes, address.value.parts[0], bias * scale),
-                               indices);
+        return Indexed{address.pointer(lanes, address.value.parts[0], bias * scale), indices,
+                       static_cast<unsigned>(scale)};
     }
 
-    Value *gather() {
-        Type *type = vectorOf(lanes.count);
-        Value *all = pointers();
-        return lanes.CreateMaskedGather(type, all, alignment, lanes.flagsOf(mask), Constant::getNullValue(type));
+    Value *pointers(const std::optional<Indexed> &at) {
+        return at ? lanes.CreateGEP(lanes.getIntNTy(at->scale * 8), at->base, at->indices)
+                  : address.pointer(lanes, lanes.vectorOf(address.value));
+    }
+
+    Value *gather(Type *type, Value *pointers) {
+        return lanes.CreateMaskedGather(type, pointers, alignment, lanes.flagsOf(mask), Constant::getNullValue(type));
+    }
+
+    // No CPU gathers less than a word, but the aligned word round an element lies in the same page.
+    Value *gatherFromWords(const Indexed &at) {
+        Value *skew = lanes.CreateAnd(lanes.CreatePtrToInt(at.base, lanes.getInt64Ty()), wordBytes - 1);
+        const unsigned perWord = std::max(wordBytes / at.scale, 1U);
+        Value *bytes = lanes.CreateAdd(lanes.CreateShl(lanes.CreateAnd(at.indices, perWord - 1), Log2_32(at.scale)),
+                                       lanes.splat(lanes.CreateTrunc(skew, lanes.getInt32Ty())));
+        const Indexed words = {lanes.CreatePtrAdd(at.base, lanes.CreateNeg(skew)),
+                               lanes.CreateAdd(lanes.CreateAShr(at.indices, Log2_32(perWord)),
+                                               lanes.CreateLShr(bytes, Log2_32(wordBytes))),
+                               perWord * at.scale};
+        Value *bits = lanes.CreateLShr(gather(bytes->getType(), pointers(words)),
+                                       lanes.CreateShl(lanes.CreateAnd(bytes, wordBytes - 1), 3));
+        return lanes.CreateBitCast(lanes.CreateTrunc(bits, lanes.vectorType(lanes.getIntNTy(8 * size))),
+                                   vectorOf(lanes.count));
+    }
+
+    Value *loadIrregular() {
+        if (canGather())
+            return gather(vectorOf(lanes.count), pointers(indexed()));
+        const bool liesInWord = fields == 1 && size < wordBytes && alignment >= size && lanes.count > 1;
+        const std::optional<Indexed> at = liesInWord && lanes.hasGathers() ? indexed() : std::nullopt;
+        return at ? gatherFromWords(*at) : loadByLane(true);
     }
 
     // Copies each active lane's record between memory and `buffer`.
@@ -280,7 +314,7 @@ private:
 // How many fields of this type move as one integer. Words must lie a whole number of words apart, if that is known.
 unsigned fieldsPerWord(Type *type, unsigned fields, const Address &address) {
     const int64_t size = type->getPrimitiveSizeInBits() / 8;
-    const int64_t word = std::gcd(size * fields, 4);
+    const int64_t word = std::gcd(size * fields, wordBytes);
     const bool fits = word > size && all_of(address.likely.offsets, [&](int64_t at) { return at % word == 0; });
     return fits ? word / size : 1;
 }
@@ -346,19 +380,24 @@ void widenStore(Lanes &lanes, StoreInst &first, ArrayRef<Wide> fields, const Add
     fenceAfter(lanes, first.getOrdering());
 }
 
-// Only where a few lines cover the whole warp.
+// Only where a few lines cover the whole gang, or are likely to.
 void widenPrefetch(Lanes &lanes, const Address &address) {
     constexpr int64_t lineBytes = 64;
     constexpr size_t maxLines = 8;
-    const Shape &shape = address.value.shape;
+    const bool isGuess = address.value.shape.isVarying() || address.value.shape.index;
+    const Shape &shape = isGuess ? address.likely : address.value.shape;
     if (shape.isVarying() || shape.index)
         return;
     SmallSetVector<std::pair<unsigned, int64_t>, maxLines> lines;
     for (unsigned lane = 0; lane < lanes.count; ++lane)
         lines.insert({lane / shape.group, shape.offsets[lane] & -lineBytes});
-    if (lines.size() <= maxLines)
-        for (const auto &[group, offset] : lines)
-            createPrefetch(lanes, address.pointer(lanes, address.value.parts[group], offset));
+    if (lines.size() > maxLines)
+        return;
+    for (const auto &[group, offset] : lines) {
+        Value *base = isGuess ? lanes.CreateExtractElement(lanes.vectorOf(address.value), group * shape.group)
+                              : address.value.parts[group];
+        createPrefetch(lanes, address.pointer(lanes, base, offset));
+    }
 }
 
 } // namespace microcuda::codegen

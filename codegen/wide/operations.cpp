@@ -162,7 +162,7 @@ private:
     Value *compareConsecutive(CmpInst::Predicate predicate, const Wide &value, const Wide &bound) {
         if (!value.shape.isPlain() || value.shape.width() < 8)
             return nullptr;
-        unsigned size = value.shape.group;
+        unsigned size = std::min<unsigned>(value.shape.group, McWarpSize); // so that 1 << size fits
         while (size >= Shape::smallestGroup &&
                !(value.shape.regrouped(size).stride() == 1 && bound.shape.isUniformIn(size)))
             size /= 2;

@@ -51,7 +51,7 @@ public:
             return;
         Value *ayes = lanes.CreateUnaryIntrinsic(Intrinsic::ctpop, lanes.intersect(mask, lanes.maskOf(operands[2])));
         Value *earlier = lanes.CreateLoad(lanes.getInt32Ty(), votes);
-        lanes.CreateStore(lanes.CreateAdd(earlier, lanes.CreateZExt(ayes, earlier->getType())), votes);
+        lanes.CreateStore(lanes.CreateAdd(earlier, lanes.CreateZExtOrTrunc(ayes, earlier->getType())), votes);
     }
 
     void depart(BasicBlock *entry, Value *mask) override {
@@ -71,12 +71,7 @@ private:
     // The blocks of an image kernel each cover a few short pieces of rows. Going along whole rows instead lets the
     // CPU's prefetcher follow. A kernel that gathers or scatters is more likely to reuse its own block's lines.
     bool walksRows() const {
-        const auto gathers = [&](Instruction &instruction) {
-            if (!accesses(instruction, ptx::GenericSpace))
-                return false;
-            const Shape shape = analysis.likelyShapeOf(*addressOperand(instruction));
-            return (shape.isVarying() || shape.index);
-        };
+        const auto gathers = [&](Instruction &instruction) { return analysis.isIrregular(instruction); };
         Function &thread = analysis.flow.function;
         return isStreaming(thread) && none_of(instructions(thread), gathers);
     }

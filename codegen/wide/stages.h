@@ -8,7 +8,7 @@ namespace microcuda::codegen {
 // Replaces the per-thread function with the entry point.
 void widen(Kernel &kernel);
 void deferAtomics(Kernel &kernel);
-void hoistParameters(Kernel &kernel);
+void tuneLoneThreads(Kernel &kernel);
 void limitBlockSize(Kernel &kernel);
 
 } // namespace microcuda::codegen

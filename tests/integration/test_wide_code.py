@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import PTX_HEADER
+from harness import PTX_HEADER, ROOT
 
 
 @pytest.mark.parametrize("kind", ["u64", "s64"])
@@ -39,3 +39,77 @@ def test_a_large_output_arrives_whole(cuda, skew):
     out = np.zeros(count + 64, np.uint32)
     cuda.run(ptx, "number", out, grid=count // 256 + 1, block=256)
     assert np.array_equal(out, np.pad(np.arange(count, dtype=np.uint32), (skew, 64 - skew)))
+
+
+@pytest.mark.parametrize("space", ["global", "shared"])
+@pytest.mark.parametrize(("size", "stride"), [(1, 1), (1, 2), (1, 8), (2, 2), (2, 4)])
+@pytest.mark.parametrize("skew", [0, 1, 3])  # in elements, from an aligned word
+@pytest.mark.parametrize("index", ["u32", "s32"])
+def test_small_elements_are_gathered_from_their_words(cuda, space, size, stride, skew, index):
+    start = 1024 + size * skew
+    look_up = {
+        "global": f"mad.wide.{index} %at, %i, {stride}, %table; ld.global.s{8 * size} %i, [%at+{start}];",
+        "shared": f"mov.u32 %w, copy; mad.lo.s32 %w, %i, {stride}, %w; ld.shared.s{8 * size} %i, [%w+{start}];",
+    }
+    ptx = f"""{PTX_HEADER}
+    .entry look_up(.param .u64 table, .param .u64 items) {{
+        .shared .align 8 .b8 copy[2048]; .reg .b32 %t, %i, %w; .reg .b64 %table, %item, %at, %eight;
+        ld.param.u64 %table, [table]; ld.param.u64 %item, [items]; mov.u32 %t, %tid.x;
+        mad.wide.u32 %at, %t, 8, %table; ld.global.u64 %eight, [%at];
+        mov.u32 %w, copy; mad.lo.u32 %w, %t, 8, %w; st.shared.u64 [%w], %eight; bar.sync 0;
+        mad.wide.u32 %item, %t, 4, %item; ld.global.u32 %i, [%item]; {look_up[space]} st.global.u32 [%item], %i;
+        ret;
+    }}"""
+    rng = np.random.default_rng(stride)
+    table = rng.integers(0, 256, 2048, np.uint8)
+    items = rng.integers(-120 if index == "s32" else 0, 120, 256, np.int32)
+    expected = table.view(f"i{size}")[(start + stride * items) // size]
+    cuda.run(ptx, "look_up", table, items, block=256)
+    assert items.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("active", [1, 31, 33, 63, 64, 100, 128])
+def test_warps_that_run_as_a_pair_stay_distinct(cuda, active):
+    ptx = f"""{PTX_HEADER}
+    .entry pair(.param .u64 out) {{
+        .reg .b32 %t, %lane, %warp, %count, %sum, %left; .reg .b64 %out, %own; .reg .pred %p, %more;
+        ld.param.u64 %out, [out]; mov.u32 %t, %tid.x; mov.u32 %lane, %laneid; shr.u32 %warp, %t, 5;
+        mov.u32 %sum, %warp; mov.u32 %left, %lane;
+    again:
+        add.u32 %sum, %sum, %t; setp.ne.u32 %more, %left, 0; sub.u32 %left, %left, 1; @%more bra again;
+        setp.lt.u32 %p, %t, {active}; bar.red.popc.u32 %count, 0, %p; add.u32 %sum, %sum, %count;
+        mad.wide.u32 %own, %t, 12, %out; @%p st.global.u32 [%own], %sum; @%p red.global.add.u32 [%out+4], %t;
+        sub.u32 %left, %count, 1; setp.eq.u32 %p, %t, %left; @%p st.global.u32 [%out+8], %t;
+        ret;
+    }}"""
+    cuda.run(ptx, "pair", out := np.zeros((128, 3), np.uint32), block=128)
+    sums = [(t % 32 + 1) * t + t // 32 + active if t < active else 0 for t in range(128)]
+    assert (out[:, 0].tolist(), *out[0, 1:]) == (sums, sum(range(active)), active - 1)
+
+
+def test_each_warp_has_its_own_local_array(cuda):
+    ptx = f"""{PTX_HEADER}
+    .entry own(.param .u64 out) {{
+        .local .u32 array[2]; .reg .b32 %t, %at, %value; .reg .b64 %out;
+        mov.u32 %t, %tid.x; ld.param.u64 %out, [out]; mad.wide.u32 %out, %t, 4, %out; ld.global.u32 %value, [%out];
+        mov.u32 %at, array; mad.lo.u32 %at, %value, 4, %at; st.local.u32 [array], 0; st.local.u32 [array+4], %t;
+        ld.local.u32 %value, [%at]; st.global.u32 [%out], %value;
+        ret;
+    }}"""
+    cuda.run(ptx, "own", out := np.ones(128, np.uint32), block=128)
+    assert out.tolist() == list(range(128))
+
+
+def test_lone_threads_walk_rows_of_every_length(cuda):
+    rng = np.random.default_rng(1)
+    rows = np.repeat(np.arange(128), np.arange(128) % 11)
+    starts = np.searchsorted(rows, np.arange(129)).astype(np.int32)
+    columns = rng.integers(0, 128, rows.size, np.int32)
+    values, x = (rng.integers(-9, 9, count).astype(np.float32) for count in (rows.size, 128))
+    levels, marks = rng.integers(0, 2, 128, np.int32), np.zeros(128, np.int32)
+    spmv, bfs = ((ROOT / f"bench/kernels/{name}.ptx").read_text() for name in ("spmv", "bfs"))
+
+    cuda.run(spmv, "spmv", np.int32(128), starts, columns, values, x, y := np.ones(128, np.float32), block=128)
+    assert y.tolist() == np.bincount(rows, values * x[columns], 128).tolist()
+    cuda.run(bfs, "bfs", np.int32(128), starts, columns, levels, marks, block=128)
+    assert set(marks.nonzero()[0]) == set(columns[(levels[rows] == 1) & (levels[columns] == 0)])
