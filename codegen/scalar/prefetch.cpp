@@ -1,6 +1,6 @@
 // A GPU hides the latency of memory behind other warps. A CPU relies on its prefetcher, which loses track when warps
 // take turns at short pieces of many rows, or stride through a grid. A worker runs neighbouring blocks one after the
-// other, so here each access asks for the lines that it will touch in the next block. A streaming kernel is
+// other, so here each access asks for the lines that it will touch a little further on. A streaming kernel is
 // walked along rows, which the CPU follows only once they are under way, so there that is the block below.
 //
 // How far on those lie is found by evaluating the address for the first thread of blocks 0 and 1. If that is wrong
@@ -21,7 +21,8 @@ namespace microcuda::codegen {
 namespace {
 
 constexpr unsigned maxAddressDepth = 24;
-constexpr int64_t nearBytes = 64; // accesses this close together share a prefetch
+constexpr int64_t nearBytes = 64;  // accesses this close together share a prefetch
+constexpr int64_t blocksAhead = 2; // a small block is over too soon, and its halo already lies in the next
 
 using ArgumentSet = std::bitset<KernelArgumentCount>;
 
@@ -129,6 +130,8 @@ void prefetchNextBlock(Kernel &kernel) {
 
         IRBuilder<> builder(entry.getTerminator());
         Value *distance = builder.CreatePtrDiff(builder.getInt8Ty(), second, first.value);
+        if (!walksRows)
+            distance = builder.CreateMul(distance, builder.getInt64(blocksAhead));
         builder.SetInsertPoint(access);
         createPrefetch(builder, builder.CreatePtrAdd(address, distance));
     }

@@ -6,7 +6,7 @@
 //  - Otherwise a gather or a scatter, if the CPU has one.
 //  - Otherwise, and whenever a check on the first way fails, a loop over the active lanes.
 //
-// In between, records are one vector, lane after lane.
+// In between, records are one vector, as records.h describes.
 #include "codegen/wide/memory.h"
 
 #include "codegen/wide/records.h"
@@ -191,7 +191,9 @@ private:
                 loaded.back() = lanes.concatenate({loaded.back(), second});
             }
         }
-        return loaded[0];
+        const unsigned length = lanes.count * fields, padding = std::bit_ceil(length) - length;
+        return padding == 0 ? loaded[0]
+                            : lanes.CreateShuffleVector(loaded[0], createSequentialMask(0, length, padding));
     }
 
     Value *flagsOf(const Piece &piece) { return lanes.flagsOf(lanes.lanesFrom(mask, piece.firstLane, piece.lanes)); }
@@ -200,21 +202,28 @@ private:
         SmallVector<int> writers(piece.span);
         for (auto [index, source] : enumerate(piece.sources))
             writers[source] = piece.firstLane * fields + index;
-        Value *span = lanes.CreateShuffleVector(records, writers);
-        const bool isPartial = isMasked && !Lanes::isFull(mask);
-        if (isPartial && lanes.hasMaskRegisters()) {
-            lanes.CreateMaskedStore(span, pointerTo(piece, false), alignment, flagsOf(piece));
+        const auto store = [&](Value *vector, Value *pointer) {
+            if (address.window)
+                lanes.CreateAlignedStore(vector, pointer, alignment);
+            else
+                storeOutput(lanes, vector, pointer, alignment);
+        };
+        if (!isMasked || Lanes::isFull(mask)) {
+            Value *pointer = pointerTo(piece, false);
+            for (unsigned done = 0, part = 0; done < piece.span; done += part) {
+                part = std::bit_floor(piece.span - done);
+                store(lanes.CreateShuffleVector(records, ArrayRef(writers).slice(done, part)),
+                      offsetBy(lanes, pointer, done * size));
+            }
             return;
         }
-        Value *pointer = pointerTo(piece, isPartial);
-        if (isPartial) {
-            Value *old = lanes.loadForBlending(span->getType(), pointer, alignment);
-            span = lanes.CreateSelect(flagsOf(piece), span, old);
-        }
-        if (address.window)
-            lanes.CreateAlignedStore(span, pointer, alignment);
+        Value *span = lanes.CreateShuffleVector(records, writers);
+        Value *pointer = pointerTo(piece, !lanes.hasMaskRegisters());
+        if (lanes.hasMaskRegisters())
+            lanes.CreateMaskedStore(span, pointer, alignment, flagsOf(piece));
         else
-            storeOutput(lanes, span, pointer, alignment);
+            store(lanes.CreateSelect(flagsOf(piece), span, lanes.loadForBlending(span->getType(), pointer, alignment)),
+                  pointer);
     }
 
     // A scalar base and signed 32-bit indices, which gather twice as many lanes at once as pointers do.
@@ -263,6 +272,8 @@ private:
     }
 
     Value *loadIrregular() {
+        if (auto *known = dyn_cast<ConstantInt>(mask); known && known->getValue().popcount() * 4 <= lanes.count)
+            return loadByLane(false); // a gather costs as much for idle lanes, and a tile's edge has few others
         if (canGather())
             return gather(vectorOf(lanes.count), pointers(indexed()));
         const bool liesInWord = fields == 1 && size < wordBytes && alignment >= size && lanes.count > 1;
@@ -290,7 +301,8 @@ private:
 
     Value *loadByLane(bool isUsual) {
         copyByLane(lanes.scratch(1), false, isUsual);
-        return lanes.CreateAlignedLoad(vectorOf(lanes.count * fields), lanes.scratch(1), Lanes::vectorAlignment);
+        return lanes.CreateAlignedLoad(vectorOf(lanes.count * std::bit_ceil(fields)), lanes.scratch(1),
+                                       Lanes::vectorAlignment);
     }
 
     Value *storeByLane(Value *records, bool isUsual) {

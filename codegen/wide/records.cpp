@@ -2,6 +2,9 @@
 // chunks of 16 bytes, and to interleave two vectors within their chunks, so a transposition is spelt out in those.
 #include "codegen/wide/records.h"
 
+#include "codegen/kernel.h"
+
+#include <llvm/ADT/SetVector.h>
 #include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/Analysis/VectorUtils.h>
 
@@ -89,6 +92,62 @@ private:
 
 Type *integers(Lanes &lanes, unsigned bits) { return lanes.vectorType(lanes.getIntNTy(bits)); }
 
+// Records of three bytes, such as pixels, are handled as words with a byte to spare. Four fill three words, or with the
+// spare bytes a chunk, so the words are first moved to their chunks and the bytes then within them.
+bool areByteTriples(Type *element, unsigned fields, unsigned count) {
+    return fields == 3 && element->getScalarType()->isIntegerTy(8) && count % 4 == 0;
+}
+
+// Takes `vector` for integers of that many bits.
+Value *rearrange(Lanes &lanes, Value *vector, unsigned bits, unsigned length, function_ref<int(unsigned)> sourceOf) {
+    auto *type = FixedVectorType::get(lanes.getIntNTy(bits), vector->getType()->getPrimitiveSizeInBits() / bits);
+    return lanes.CreateShuffleVector(lanes.CreateBitCast(vector, type), map_to_vector(seq(length), sourceOf));
+}
+
+Value *padTriples(Lanes &lanes, Value *records) {
+    const auto packed = [](unsigned at) { return at / 4 * 3 + std::min(at % 4, 2U); };
+    Value *chunks = rearrange(lanes, records, 32, lanes.count, packed);
+    Value *bytes =
+        rearrange(lanes, chunks, 8, 4 * lanes.count, [&](unsigned at) { return at / 16 * 16 + packed(at % 16); });
+    return lanes.CreateBitCast(bytes, integers(lanes, 32));
+}
+
+Value *unpadTriples(Lanes &lanes, Value *words) {
+    const auto padded = [](unsigned at) { return at / 3 * 4 + at % 3; };
+    Value *chunks =
+        rearrange(lanes, words, 8, 4 * lanes.count, [&](unsigned at) { return at / 16 * 16 + padded(at % 16) % 16; });
+    Value *records = rearrange(lanes, chunks, 32, lanes.count, [&](unsigned at) { return padded(at) % lanes.count; });
+    return lanes.CreateBitCast(records, chunks->getType());
+}
+
+// A long shuffle, as shuffles of two registers each.
+Value *shuffleByRegisters(Lanes &lanes, Value *vector, ArrayRef<int> sources) {
+    const unsigned bits = vector->getType()->getScalarSizeInBits();
+    const int width = 8 * vectorRegistersOf(lanes.target).bytes / bits;
+    if (!lanes.hasGathers() || bits < 32 || sources.size() % width != 0)
+        return lanes.CreateShuffleVector(vector, sources);
+    SmallVector<Value *> results;
+    for (; !sources.empty(); sources = sources.drop_front(width)) {
+        Value *result = PoisonValue::get(FixedVectorType::get(vector->getType()->getScalarType(), width));
+        SmallVector<int> steps(width, PoisonMaskElem);
+        SmallSetVector<int, 8> registers;
+        for (const int source : sources.take_front(width))
+            if (source >= 0)
+                registers.insert(source / width);
+        for (const int next : registers) {
+            for (const int at : seq(width))
+                if (sources[at] >= 0 && sources[at] / width == next)
+                    steps[at] = width + sources[at] % width;
+                else if (steps[at] >= 0)
+                    steps[at] = at;
+            Value *part = lanes.CreateShuffleVector(vector, createSequentialMask(next * width, width, 0));
+            result = lanes.CreateShuffleVector(result, part, steps);
+        }
+        results.push_back(result);
+    }
+    return lanes.concatenate(results);
+}
+
 // Follows an element back through shuffles.
 std::pair<Value *, int> originOf(Value *vector, int index) {
     while (auto *shuffle = dyn_cast<ShuffleVectorInst>(vector)) {
@@ -107,10 +166,12 @@ std::pair<Value *, int> originOf(Value *vector, int index) {
 SmallVector<Value *> splitRecords(Lanes &lanes, Value *records, unsigned fields) {
     if (fields == 1)
         return {records};
+    if (areByteTriples(records->getType(), fields, lanes.count))
+        return to_vector(drop_end(unpackFields(lanes, padTriples(lanes, records), 4)));
     if (Transposition transposition(lanes, records->getType(), fields, lanes.count); transposition.isPossible())
         return transposition.split(records);
     return map_to_vector(seq(fields), [&](unsigned field) {
-        return lanes.CreateShuffleVector(records, createStrideMask(field, fields, lanes.count));
+        return shuffleByRegisters(lanes, records, createStrideMask(field, fields, lanes.count));
     });
 }
 
@@ -118,9 +179,15 @@ Value *joinRecords(Lanes &lanes, ArrayRef<Value *> fields) {
     if (fields.size() == 1)
         return fields[0];
     const unsigned count = cast<FixedVectorType>(fields[0]->getType())->getNumElements();
+    if (areByteTriples(fields[0]->getType(), fields.size(), count))
+        return unpadTriples(lanes, packFields(lanes, fields, 4)[0]);
     if (Transposition transposition(lanes, fields[0]->getType(), fields.size(), count); transposition.isPossible())
         return transposition.join(fields);
-    return lanes.CreateShuffleVector(lanes.concatenate(fields), createInterleaveMask(count, fields.size()));
+    SmallVector<Value *> all(fields);
+    all.resize(std::bit_ceil(fields.size()), PoisonValue::get(fields[0]->getType()));
+    SmallVector<int> sources = createInterleaveMask(count, fields.size());
+    sources.resize(count * all.size(), PoisonMaskElem);
+    return shuffleByRegisters(lanes, lanes.concatenate(all), sources);
 }
 
 Value *mixLanes(Lanes &lanes, Constant *choices, Value *yes, Value *no) {

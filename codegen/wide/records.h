@@ -1,4 +1,5 @@
 // Converts between records as they lie in memory, lane after lane in one vector, and a vector for each field.
+// The one vector is padded to a power of two, since LLVM moves the elements of any other one by one.
 #pragma once
 
 #include "codegen/wide/lanes.h"

@@ -25,7 +25,7 @@ def reversing_kernel(size, fields, stride, skew, order):
 
 
 @pytest.mark.parametrize("size", [1, 2, 4, 8])
-@pytest.mark.parametrize("fields", [2, 3, 4, 6, 8, 11])
+@pytest.mark.parametrize("fields", [2, 3, 4, 5, 6, 8, 11])
 @pytest.mark.parametrize("layout", ["dense", "padded", "unknown"])
 @pytest.mark.parametrize("is_shuffled", [False, True])
 def test_each_thread_gets_its_own_record(cuda, size, fields, layout, is_shuffled):
