@@ -395,7 +395,7 @@ void widenStore(Lanes &lanes, StoreInst &first, ArrayRef<Wide> fields, const Add
 // Only where a few lines cover the whole gang, or are likely to.
 void widenPrefetch(Lanes &lanes, const Address &address) {
     constexpr int64_t lineBytes = 64;
-    constexpr size_t maxLines = 8;
+    constexpr size_t maxLines = 16;
     const bool isGuess = address.value.shape.isVarying() || address.value.shape.index;
     const Shape &shape = isGuess ? address.likely : address.value.shape;
     if (shape.isVarying() || shape.index)
