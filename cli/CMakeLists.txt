@@ -1,5 +1,6 @@
 add_executable(microcuda
   check.cpp
+  child.cpp
   compare.cpp
   element_type.cpp
   info.cpp

@@ -1,4 +1,5 @@
 // microcuda snapshot: runs the program while the library saves bytes, then finishes each launch that it saved.
+#include "cli/child.h"
 #include "cli/commands.h"
 #include "cli/signature.h"
 #include "cli/snapshot_format.h"
@@ -54,40 +55,25 @@ void prepare(const Path &directory, const std::string &kernel) {
 
 // Says what went wrong, if anything did.
 std::string runProgram(const SnapshotOptions &options) {
-    sigset_t awaited, before;
-    sigemptyset(&awaited);
-    for (const int number : {SIGCHLD, SIGALRM, SIGINT, SIGTERM, SIGHUP})
-        sigaddset(&awaited, number);
-    (void)std::signal(SIGCHLD, SIG_DFL); // if our parent ignored it, there would be no status to wait for
-    sigprocmask(SIG_BLOCK, &awaited, &before);
-
+    const Child child(options.run.command.front(), {SIGALRM, SIGINT, SIGTERM, SIGHUP});
     // A group of its own lets a timeout end the program's children too, but takes the terminal's input from it.
     const bool hasLimit = options.timeout > 0;
-    const pid_t child = fork();
-    if (child < 0)
-        failSystemCall("start", options.run.command.front());
     if (hasLimit)
-        setpgid(child, child); // in both processes, as either may come first
-    if (child == 0) {
-        sigprocmask(SIG_SETMASK, &before, nullptr);
+        setpgid(child.id(), child.id()); // in both processes, as either may come first
+    if (child.id() == 0)
         becomeProgram(options);
-    }
 
     const auto microseconds = static_cast<long>(options.timeout * 1e6);
     itimerval limit{.it_value = {microseconds / 1'000'000, microseconds % 1'000'000}};
     setitimer(ITIMER_REAL, &limit, nullptr);
     std::string problem;
-    int status = 0;
-    while (waitpid(child, &status, WNOHANG) == 0) {
-        const int number = sigwaitinfo(&awaited, nullptr);
-        if (number < 0 || number == SIGCHLD)
-            continue;
+    const int status = child.wait([&](const siginfo_t &signal) {
+        const int number = signal.si_signo;
         problem = number == SIGALRM ? fmt::format("the program timed out after {} s", options.timeout)
                                     : "the program was interrupted";
-        kill(hasLimit ? -child : child, number == SIGALRM ? SIGKILL : number);
-    }
+        kill(hasLimit ? -child.id() : child.id(), number == SIGALRM ? SIGKILL : number);
+    });
     (void)std::signal(SIGALRM, SIG_IGN); // the timer may still run
-    sigprocmask(SIG_SETMASK, &before, nullptr);
 
     if (problem.empty() && WIFSIGNALED(status))
         problem = fmt::format("the program died of signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
