@@ -81,9 +81,11 @@ unsigned mostLanesForLoops(const ShapeAnalysis &analysis) {
         if (loop->isInnermost())
             workByLanes[mostLanesFor(*loop, analysis)] += workOf(loop->getBlocks());
     double wanting = workOf(analysis.flow.blocks()) / 2;
-    for (const auto &[lanes, work] : workByLanes)
-        if ((wanting -= work) < 0)
+    for (const auto &[lanes, work] : workByLanes) {
+        wanting -= work;
+        if (wanting < 0)
             return lanes;
+    }
     return McWarpSize;
 }
 

@@ -135,11 +135,12 @@ Value *shuffleByRegisters(Lanes &lanes, Value *vector, ArrayRef<int> sources) {
             if (source >= 0)
                 registers.insert(source / width);
         for (const int next : registers) {
-            for (const int at : seq(width))
+            for (const int at : seq(width)) {
                 if (sources[at] >= 0 && sources[at] / width == next)
                     steps[at] = width + sources[at] % width;
                 else if (steps[at] >= 0)
                     steps[at] = at;
+            }
             Value *part = lanes.CreateShuffleVector(vector, createSequentialMask(next * width, width, 0));
             result = lanes.CreateShuffleVector(result, part, steps);
         }
