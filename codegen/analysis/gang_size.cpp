@@ -6,6 +6,9 @@
 //    for idle lanes too. Such a kernel may be best run thread by thread: each then walks through consecutive memory.
 //
 // With AVX-512 a warp is only two vectors, too few to hide their latency, so a light kernel runs two warps as one.
+//
+// Where blocks are narrower than the gang and are walked along rows, the gang spans several: its accesses are then
+// whole vectors, with one address.
 #include "codegen/analysis/gang_size.h"
 
 #include "codegen/analysis/meetings.h"
@@ -138,40 +141,64 @@ bool mayRelyOnLockstep(const ShapeAnalysis &analysis) {
     return any_of(readers, [&](const BasicBlock *region) { return writers.contains(region); });
 }
 
-// Local memory is laid out warp by warp. Lanes that lie apart in global memory need many registers to bring together.
+// Local memory is laid out warp by warp, so it rules out a gang that is not within one.
+bool usesLocalMemory(Function &thread) {
+    return !thread.getArg(LocalArgument)->use_empty() ||
+           any_of(instructions(thread), [](Instruction &access) { return accesses(access, ptx::LocalSpace); });
+}
+
+// Lanes that lie apart in global memory need many registers to bring together.
 bool canPair(const ShapeAnalysis &warps, const Kernel &kernel) {
     Function &thread = warps.flow.function;
-    const unsigned threads = exactThreads(kernel.variant.blocks);
-    const auto rulesOut = [&](Instruction &instruction) {
-        if (!isa<LoadInst, StoreInst>(instruction) || !accesses(instruction, ptx::GenericSpace))
-            return accesses(instruction, ptx::LocalSpace);
-        const int64_t size = thread.getDataLayout().getTypeStoreSize(getLoadStoreType(&instruction));
-        return warps.isIrregular(instruction) ||
-               std::abs(warps.likelyShapeOf(*addressOperand(instruction)).offsets[1]) > size;
+    const auto liesApart = [&](Instruction &access) {
+        if (!isa<LoadInst, StoreInst>(access) || !accesses(access, ptx::GenericSpace))
+            return false;
+        const int64_t size = thread.getDataLayout().getTypeStoreSize(getLoadStoreType(&access));
+        return warps.isIrregular(access) || std::abs(warps.likelyShapeOf(*addressOperand(access)).offsets[1]) > size;
     };
-    return kernel.target == CpuTarget::X86V4 && threads != 0 && threads % mostLanes == 0 &&
-           thread.getArg(LocalArgument)->use_empty() && thread.getInstructionCount() <= longKernel &&
-           none_of(instructions(thread), rulesOut);
+    const unsigned threads = exactThreads(kernel.variant.blocks);
+    return kernel.target == CpuTarget::X86V4 && threads != 0 && threads % mostLanes == 0 && !usesLocalMemory(thread) &&
+           thread.getInstructionCount() <= longKernel && none_of(instructions(thread), liesApart);
+}
+
+unsigned chooseLanes(const ShapeAnalysis &warps, const Kernel &kernel) {
+    const Demand demand = demandOf(warps);
+    const auto [registers, registerBytes] = vectorRegistersOf(kernel.target);
+    const auto fitsRegisters = [&](unsigned lanes) {
+        return demand.live * lanes <= overcommitment * registers * registerBytes;
+    };
+    const auto fits = [&](unsigned lanes) {
+        return fitsRegisters(lanes) && demand.result * lanes <= vectorsPerValue * registerBytes;
+    };
+    unsigned lanes = McWarpSize;
+    if (!mayRelyOnLockstep(warps)) {
+        lanes = mostLanesForLoops(warps);
+        while (lanes > Shape::smallestGroup && !fits(lanes))
+            lanes /= 2;
+    }
+    const bool isLight = fitsRegisters(mostLanes) && demand.live <= liveValuesOfPair * demand.result;
+    return lanes == McWarpSize && isLight && canPair(warps, kernel) ? mostLanes : lanes;
 }
 
 } // namespace
 
-unsigned chooseGangSize(const ShapeAnalysis &warps, const Kernel &kernel) {
-    if (warps.regions.needScheduler() || any_of(instructions(warps.flow.function), seesItsWarp) ||
-        mayRelyOnLockstep(warps))
-        return McWarpSize;
-    const Demand demand = demandOf(warps);
-    const auto [registers, registerBytes] = vectorRegistersOf(kernel.target);
-    const auto fits = [&](unsigned lanes) {
-        return demand.live * lanes <= overcommitment * registers * registerBytes &&
-               demand.result * lanes <= vectorsPerValue * registerBytes;
-    };
-    unsigned lanes = mostLanesForLoops(warps);
-    while (lanes > Shape::smallestGroup && !fits(lanes))
-        lanes /= 2;
-    const bool isLight = demand.live * mostLanes <= overcommitment * registers * registerBytes &&
-                         demand.live <= liveValuesOfPair * demand.result;
-    return lanes == McWarpSize && isLight && canPair(warps, kernel) ? mostLanes : lanes;
+bool walksRows(const ShapeAnalysis &analysis) {
+    Function &thread = analysis.flow.function;
+    return isStreaming(thread) &&
+           none_of(instructions(thread), [&](Instruction &access) { return analysis.isIrregular(access); });
+}
+
+GangSize chooseGangSize(const ShapeAnalysis &warps, const Kernel &kernel) {
+    Function &thread = warps.flow.function;
+    if (warps.regions.needScheduler() || any_of(instructions(thread), seesItsWarp))
+        return warps.gang;
+    const unsigned lanes = chooseLanes(warps, kernel);
+    const BlockClass &blocks = kernel.variant.blocks;
+    const unsigned width = blocks.shape[0];
+    const bool spansBlocks = blocks.kind == BlockClass::Kind::Exact && width < lanes && isPowerOf2_32(width) &&
+                             width >= Shape::smallestGroup && walksRows(warps) &&
+                             !thread.getArg(BlockXArgument)->use_empty() && !usesLocalMemory(thread);
+    return {lanes, spansBlocks ? lanes / width : 1};
 }
 
 } // namespace microcuda::codegen

@@ -6,7 +6,11 @@
 
 namespace microcuda::codegen {
 
-// A power of two, from 1 to two warps. `warps` is the analysis for whole warps.
-unsigned chooseGangSize(const ShapeAnalysis &warps, const Kernel &kernel);
+// The blocks of an image kernel each cover a few short pieces of rows. Going along whole rows instead lets the CPU's
+// prefetcher follow. A kernel that gathers or scatters is more likely to reuse its own block's lines.
+bool walksRows(const ShapeAnalysis &analysis);
+
+// The lanes are a power of two, from 1 to two warps. `warps` is the analysis for whole warps.
+GangSize chooseGangSize(const ShapeAnalysis &warps, const Kernel &kernel);
 
 } // namespace microcuda::codegen

@@ -25,13 +25,6 @@ Shape validated(const Shape &shape) {
 
 } // namespace
 
-Shape Shape::strided(unsigned lanes, KnownBits known, int64_t stride) {
-    Shape shape = uniform(lanes, std::move(known));
-    for (unsigned lane = 0; lane < lanes; ++lane)
-        shape.offsets[lane] = wrapTo(shape.width(), lane * stride);
-    return shape;
-}
-
 Shape Shape::constant(llvm::ArrayRef<APInt> values) {
     Shape shape = uniform(values.size(), KnownBits::makeConstant(values[0]));
     for (unsigned lane = 0; lane < shape.lanes; ++lane)

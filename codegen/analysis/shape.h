@@ -47,7 +47,6 @@ struct Shape {
 
     static Shape varying() { return {}; }
     static Shape uniform(unsigned lanes, llvm::KnownBits known) { return {lanes, lanes, {}, std::move(known)}; }
-    static Shape strided(unsigned lanes, llvm::KnownBits known, int64_t stride);
     static Shape constant(llvm::ArrayRef<llvm::APInt> values);
     static Shape indexed(unsigned lanes, bool isSigned);
 

@@ -6,17 +6,23 @@
 
 namespace microcuda::codegen {
 
-ShapeAnalysis::ShapeAnalysis(const ControlFlow &flow, const BlockClass &blocks, unsigned lanes)
-    : flow(flow), lanes(lanes), regions(flow) {
+ShapeAnalysis::ShapeAnalysis(const ControlFlow &flow, const BlockClass &blocks, GangSize gang)
+    : flow(flow), gang(gang), regions(flow) {
     for (const Argument &argument : flow.function.args()) {
-        KnownBits known(flow.function.getDataLayout().getTypeSizeInBits(argument.getType()));
-        const bool isThread = argument.getArgNo() == ThreadArgument;
-        if (isThread) {
-            known.Zero.setLowBits(Log2_32(lanes));
-            known.Zero.setBitsFrom(Log2_32_Ceil(mostThreads(blocks)));
+        Shape shape =
+            Shape::uniform(gang.lanes, KnownBits(flow.function.getDataLayout().getTypeSizeInBits(argument.getType())));
+        if (argument.getArgNo() == ThreadArgument) {
+            shape.known.Zero.setLowBits(Log2_32(gang.lanesPerBlock()));
+            shape.known.Zero.setBitsFrom(Log2_32_Ceil(mostThreads(blocks)));
+            for (unsigned lane = 0; lane < gang.lanes; ++lane)
+                shape.offsets[lane] = lane % gang.lanesPerBlock();
+        } else if (argument.getArgNo() == BlockXArgument) {
+            shape.known.Zero.setLowBits(Log2_32(gang.blocks));
+            for (unsigned lane = 0; lane < gang.lanes; ++lane)
+                shape.offsets[lane] = lane / gang.lanesPerBlock();
         }
-        shapes[&argument] = Shape::strided(lanes, known, isThread ? 1 : 0);
-        invariants[&argument] = {0, isThread};
+        invariants[&argument] = {0, argument.getArgNo() == ThreadArgument || !shape.isUniform()};
+        shapes[&argument] = std::move(shape);
     }
     for (BasicBlock *block : flow.blocks()) {
         for (Instruction &instruction : *block) {
@@ -64,7 +70,7 @@ std::optional<unsigned> ShapeAnalysis::costToRecompute(const Value *value) const
 
 Shape ShapeAnalysis::shapeOf(Value *value) const {
     auto *constant = dyn_cast<Constant>(value);
-    return constant ? shapeOfConstant(constant, lanes, flow.function.getDataLayout()) : shapes.lookup(value);
+    return constant ? shapeOfConstant(constant, gang.lanes, flow.function.getDataLayout()) : shapes.lookup(value);
 }
 
 Shape ShapeAnalysis::likelyShapeOf(Value *value) const {
@@ -121,8 +127,8 @@ Shape ShapeAnalysis::derive(Instruction &instruction) const {
     SmallVector<Shape, 4> operands;
     for (Value *operand : instruction.operands())
         operands.push_back(shapeIn(operand, block));
-    return findsLikelyShapes ? likelyShapeOfResult(instruction, operands, lanes)
-                             : shapeOfResult(instruction, operands, lanes);
+    return findsLikelyShapes ? likelyShapeOfResult(instruction, operands, gang.lanes)
+                             : shapeOfResult(instruction, operands, gang.lanes);
 }
 
 Shape ShapeAnalysis::derive(PHINode &phi) const {

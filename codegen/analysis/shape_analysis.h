@@ -12,9 +12,18 @@
 
 namespace microcuda::codegen {
 
+// A gang takes consecutive threads of one block, or else the same row of several neighbouring blocks.
+struct GangSize {
+    unsigned lanes = McWarpSize;
+    unsigned blocks = 1;
+
+    unsigned lanesPerBlock() const { return lanes / blocks; }
+    bool operator==(const GangSize &) const = default;
+};
+
 class ShapeAnalysis {
 public:
-    ShapeAnalysis(const ControlFlow &flow, const BlockClass &blocks, unsigned lanes);
+    ShapeAnalysis(const ControlFlow &flow, const BlockClass &blocks, GangSize gang);
 
     Shape shapeOf(Value *value) const;
 
@@ -33,7 +42,7 @@ public:
     std::optional<unsigned> costToRecompute(const Value *value) const;
 
     const ControlFlow &flow;
-    const unsigned lanes; // of a gang
+    const GangSize gang;
     Regions regions;
 
 private:

@@ -33,8 +33,8 @@ void retarget(Kernel &kernel, Function &entryPoint) {
 
 EntryPoint::EntryPoint(Kernel &kernel, const ShapeAnalysis &analysis, FunctionType *type)
     : function(*Function::Create(type, Function::ExternalLinkage, kernel.variant.symbol, kernel.module)),
-      kernel(kernel), analysis(analysis), regions(analysis.regions), lanes(function, analysis.lanes, kernel.target),
-      slots(analysis, lanes) {
+      kernel(kernel), analysis(analysis), regions(analysis.regions),
+      lanes(function, analysis.gang.lanes, kernel.target), slots(analysis, lanes) {
     lanes.savesCode = kernel.function->getInstructionCount() > longKernel;
     kernel.variant.stateBytesPerWarp = slots.bytes() * McWarpSize / lanes.count;
 }
@@ -60,7 +60,7 @@ std::array<Value *, 3> EntryPoint::blockCoordinates(Value *block) {
 bool EntryPoint::hasAllLanes(const BasicBlock *entry) const {
     const BlockClass &blocks = kernel.variant.blocks;
     const unsigned multiple = blocks.kind == BlockClass::Kind::Rows ? blocks.shape[0] : exactThreads(blocks);
-    return multiple != 0 && multiple % lanes.count == 0 &&
+    return analysis.gang.blocks == 1 && multiple != 0 && multiple % lanes.count == 0 &&
            (pointOf(entry) == 0 || (!regions.losesLanes() && !regions.isSplit(entry)));
 }
 
@@ -119,14 +119,14 @@ void widen(Kernel &kernel) {
     Function *entryPoint = nullptr;
     {
         const ControlFlow flow(*kernel.function);
-        const ShapeAnalysis warps(flow, kernel.variant.blocks, McWarpSize);
+        const ShapeAnalysis warps(flow, kernel.variant.blocks, {});
         std::optional<ShapeAnalysis> parts;
-        if (const unsigned size = chooseGangSize(warps, kernel); size != McWarpSize)
+        if (const GangSize size = chooseGangSize(warps, kernel); size != warps.gang)
             parts.emplace(flow, kernel.variant.blocks, size);
         // The scheduler knows only warps. Another gang may need it, as other things are known of its lanes' numbers.
         const ShapeAnalysis &analysis = parts && !parts->regions.needScheduler() ? *parts : warps;
         const bool isScheduled = analysis.regions.needScheduler();
-        kernel.gangSize = analysis.lanes;
+        kernel.gangSize = analysis.gang.lanes;
         kernel.hasGenericWindowAddresses =
             !flow.function.getArg(SharedArgument)->use_empty() || !flow.function.getArg(LocalArgument)->use_empty();
         kernel.variant.entry = isScheduled ? KernelVariant::Entry::StepWarp : KernelVariant::Entry::RunBlocks;

@@ -69,12 +69,12 @@ public:
         const auto masked = [&] { return lanes.ifLikely(isRegular(false), [&] { return loadPieces(true); }, byLane); };
         if (idleLanesAreHarmless())
             return plain();
-        if (areInOrder() && lanes.hasMaskRegisters() && (address.window || lanes.savesCode || Lanes::isFull(mask)))
+        if (!areInOrder() || Lanes::isFull(mask) || !(lanes.hasMaskRegisters() || canGather()))
+            return lanes.ifLikely(isRegular(true), plain, byLane);
+        if (lanes.hasMaskRegisters() && (address.window || lanes.savesCode))
             return masked();
-        // On AMD's processors a masked load takes twice as long over memory that is not cached, so full warps avoid it.
-        if (areInOrder() && canGather() && !Lanes::isFull(mask))
-            return lanes.ifLikely(isRegular(true), plain, masked);
-        return lanes.ifLikely(isRegular(true), plain, byLane);
+        // On AMD's processors a masked load takes twice as long over memory that is not cached, so full gangs avoid it.
+        return lanes.ifLikely(isRegular(true), plain, masked);
     }
 
     // Returns null, as ifLikely wants of something that has no result.

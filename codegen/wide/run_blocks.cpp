@@ -2,6 +2,7 @@
 //
 // A block runs in phases. In each, every gang goes on from where it stopped until it reaches a barrier or exits; so
 // when a phase is over, the barrier is complete. A kernel without barriers has one phase and keeps no state.
+#include "codegen/analysis/gang_size.h"
 #include "codegen/wide/entry_points.h"
 #include "codegen/wide/streaming.h"
 
@@ -68,19 +69,34 @@ public:
     Wide resume(CallInst &, ArrayRef<Wide>, Value *) override { return lanes.uniform(countedVotes); }
 
 private:
-    // The blocks of an image kernel each cover a few short pieces of rows. Going along whole rows instead lets the
-    // CPU's prefetcher follow. A kernel that gathers or scatters is more likely to reuse its own block's lines.
-    bool walksRows() const {
-        const auto gathers = [&](Instruction &instruction) { return analysis.isIrregular(instruction); };
-        Function &thread = analysis.flow.function;
-        return isStreaming(thread) && none_of(instructions(thread), gathers);
+    // A gang starts at a multiple of its number of blocks, so the first and the last may reach outside the run.
+    void emitRunAcrossBlocks(std::array<Value *, 3> block, Value *endX) {
+        const GangSize size = analysis.gang;
+        Value *firstX = block[0];
+        lanes.repeat(lanes.getInt32(0), threads, lanes.getInt32(size.lanesPerBlock()), [&](Value *thread) {
+            lanes.repeat(lanes.CreateAnd(firstX, -size.blocks), endX, lanes.getInt32(size.blocks), [&](Value *x) {
+                const auto lanesBetween = [&](Value *from, Value *to) {
+                    Value *blocks = lanes.CreateBinaryIntrinsic(Intrinsic::usub_sat, to, from);
+                    return lanes.CreateZExtOrTrunc(lanes.CreateMul(blocks, lanes.getInt32(size.lanesPerBlock())),
+                                                   lanes.maskType());
+                };
+                Value *early = lanesBetween(x, firstX);
+                Value *late = lanesBetween(endX, lanes.CreateAdd(x, lanes.getInt32(size.blocks)));
+                Value *present =
+                    lanes.CreateAnd(lanes.CreateShl(lanes.allLanes(), early), lanes.CreateLShr(lanes.allLanes(), late));
+                block[0] = x;
+                emitRegions(gangAt(thread, block, false), lanes.getInt32(0), present, lanes.newBlock("gang.done"));
+            });
+        });
     }
 
     void emitRun(std::array<Value *, 3> block, Value *endX) {
+        if (analysis.gang.blocks > 1)
+            return emitRunAcrossBlocks(block, endX);
         Value *gangSize = lanes.getInt32(lanes.count);
         Value *firstX = block[0];
         Value *row = threads;
-        if (walksRows())
+        if (walksRows(analysis))
             row = lanes.CreateAnd(lanes.CreateAdd(blockSize(0), lanes.getInt32(lanes.count - 1)), -lanes.count);
         lanes.repeat(lanes.getInt32(0), threads, row, [&](Value *rowStart) {
             Value *rowEnd = lanes.CreateBinaryIntrinsic(Intrinsic::umin, lanes.CreateAdd(rowStart, row), threads);

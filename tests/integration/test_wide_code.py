@@ -113,3 +113,24 @@ def test_lone_threads_walk_rows_of_every_length(cuda):
     assert y.tolist() == np.bincount(rows, values * x[columns], 128).tolist()
     cuda.run(bfs, "bfs", np.int32(128), starts, columns, levels, marks, block=128)
     assert set(marks.nonzero()[0]) == set(columns[(levels[rows] == 1) & (levels[columns] == 0)])
+
+
+@pytest.mark.parametrize("block", [(8, 3, 2), (16, 16, 1), (32, 2, 1), (16, 1, 1)])
+@pytest.mark.parametrize("columns", [1, 7, 70])
+def test_a_gang_that_spans_blocks_runs_each_thread_once(cuda, block, columns):
+    ptx = f"""{PTX_HEADER}
+    .entry mark(.param .u64 out) {{
+        .reg .b32 %x, %y, %t, %b, %old; .reg .b64 %out;
+        mov.u32 %t, %tid.z; mov.u32 %b, %ctaid.y; mad.lo.u32 %y, %b, {block[2]}, %t;
+        mov.u32 %t, %tid.y; mad.lo.u32 %y, %y, {block[1]}, %t;
+        mov.u32 %t, %tid.x; mov.u32 %b, %ctaid.x; mad.lo.u32 %x, %b, {block[0]}, %t;
+        mad.lo.u32 %x, %y, {(columns + 8) * block[0]}, %x; ld.param.u64 %out, [out]; mad.wide.u32 %out, %x, 4, %out;
+        mov.u32 %t, %laneid; mad.lo.u32 %t, %b, 32, %t; ld.global.u32 %old, [%out];
+        mad.lo.u32 %old, %old, 10000, %t; st.global.u32 [%out], %old;
+        ret;
+    }}"""
+    out = np.ones((5, block[2] * block[1], columns + 8, block[0]), np.uint32)
+    _, row, column, x = np.indices(out.shape)
+    expected = np.where(column < columns, 10000 + 32 * column + (row * block[0] + x) % 32, 1)
+    cuda.run(ptx, "mark", out, grid=(columns, 5, 1), block=block)
+    assert np.array_equal(out, expected)

@@ -12,7 +12,14 @@ llvm::KnownBits multipleOf(unsigned powerOfTwo, unsigned width = 32) {
     return known;
 }
 
-const Shape thread = Shape::strided(McWarpSize, multipleOf(32), 1);
+Shape strided(const llvm::KnownBits &known, int64_t stride) {
+    LaneNumbers values = {};
+    for (unsigned lane = 0; lane < McWarpSize; ++lane)
+        values[lane] = lane * stride;
+    return Shape::uniform(McWarpSize, known).withLanes(values, known);
+}
+
+const Shape thread = strided(multipleOf(32), 1);
 const Shape anyUniform = Shape::uniform(McWarpSize, multipleOf(1));
 
 TEST(Shape, ScalingAndAddingKeepStrides) {
@@ -39,7 +46,7 @@ TEST(Shape, AnyOtherIndexCarriesItsWrapIntoTheAddress) {
 TEST(Shape, MayWrapIsExactForEveryKnownByte) {
     for (const int stride : {1, 3, -1, -4}) {
         for (int base = 0; base < 256; ++base) {
-            const Shape shape = Shape::strided(McWarpSize, llvm::KnownBits::makeConstant(llvm::APInt(8, base)), stride);
+            const Shape shape = strided(llvm::KnownBits::makeConstant(llvm::APInt(8, base)), stride);
             const int last = base + 31 * stride;
             const int signedLast = static_cast<int8_t>(base) + 31 * stride;
             EXPECT_EQ(shape.mayWrap(false, stride > 0), last < 0 || last > 255) << base << ' ' << stride;
@@ -50,7 +57,7 @@ TEST(Shape, MayWrapIsExactForEveryKnownByte) {
 
 TEST(Shape, RowsOfANarrowBlockAreUniformInGroups) {
     Shape row = Shape::uniform(McWarpSize, multipleOf(2));
-    std::fill(row.offsets.begin() + 16, row.offsets.end(), 1);
+    std::fill_n(row.offsets.begin() + 16, 16, 1);
     EXPECT_FALSE(row.isUniform());
     EXPECT_TRUE(row.isUniformIn(16));
     EXPECT_EQ(row.regrouped(16).offsets, LaneNumbers{});
