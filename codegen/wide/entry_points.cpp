@@ -23,6 +23,9 @@ void retarget(Kernel &kernel, Function &entryPoint) {
             function.addFnAttr("probe-stack", "inline-asm");
             function.addFnAttr("prefer-vector-width", "512");
             function.addFnAttr("min-legal-vector-width", "512");
+            // LLVM decides on this before it knows of any spills, and those would then straddle cache lines.
+            if (kernel.gangSize > 1)
+                function.addFnAttr(Attribute::getWithStackAlignment(function.getContext(), Lanes::vectorAlignment));
         }
     }
     kernel.module.setTargetTriple(kernel.machine.getTargetTriple());
