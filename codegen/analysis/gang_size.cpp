@@ -1,7 +1,8 @@
 // A whole warp is usually best: its scalar work is shared by the most lanes, and each value is several vectors whose
-// latencies overlap. Two kinds of kernel do better in parts of a warp, provided that they cannot tell the difference.
+// latencies overlap. Three kinds of kernel do better in parts of a warp, provided that they cannot tell the difference.
 //
 //  - One with more live values than the CPU has registers for, which would spend its time on spills.
+//  - One that mostly moves records, since the whole gang's are held twice while they are transposed.
 //  - One whose work is loops that mostly gather, scatter or divide, which a CPU does for one element at a time, and
 //    for idle lanes too. Such a kernel may be best run thread by thread: each then walks through consecutive memory.
 //
@@ -14,6 +15,8 @@
 #include "codegen/analysis/meetings.h"
 #include "codegen/checks.h"
 
+#include <llvm/IR/IntrinsicInst.h>
+
 #include <cmath>
 #include <map>
 
@@ -25,7 +28,10 @@ constexpr unsigned byLaneCost = 3; // of a gather, a scatter or a division, in o
 
 // Measured on AVX2. Some spills are cheap, since most instructions take an operand from memory.
 constexpr double overcommitment = 2;
-constexpr double vectorsPerValue = 6;  // any more hide no further latency
+constexpr double divisionCost = 10; // of floats, in other operations; spills hide behind it
+constexpr double shufflesPerField = 3;
+constexpr int64_t largestRecord = 64;  // in bytes
+constexpr double vectorsPerValue = 6;  // in a divergent loop, where any more mostly wait for the slowest lane
 constexpr double liveValuesOfPair = 8; // at most; measured on AVX-512
 
 // Collectives need the warp. So does older code that exchanges values through volatile memory with no barrier, and
@@ -98,15 +104,34 @@ unsigned bytesPerLane(Value *value, const ShapeAnalysis &analysis) {
     return std::max<unsigned>(4, analysis.flow.function.getDataLayout().getTypeStoreSize(value->getType()));
 }
 
-// In bytes for each lane, at the typical vector operation.
+// The bytes from one lane's address to the next lane's, if that leaves a gap; otherwise 0.
+int64_t recordBytes(Instruction &access, const ShapeAnalysis &analysis) {
+    if (!isa<LoadInst, StoreInst>(access) || analysis.isIrregular(access))
+        return 0;
+    const int64_t stride = std::abs(analysis.likelyShapeOf(*addressOperand(access)).offsets[1]);
+    const int64_t size = access.getDataLayout().getTypeStoreSize(getLoadStoreType(&access));
+    return stride > size ? stride : 0;
+}
+
+bool usesDivider(const Instruction &instruction) {
+    const auto *call = dyn_cast<IntrinsicInst>(&instruction);
+    return call ? call->getIntrinsicID() == Intrinsic::sqrt : instruction.getOpcode() == Instruction::FDiv;
+}
+
+// Of the typical vector operation.
 struct Demand {
+    // In bytes for each lane.
     double result = 0;
     double live = 0; // what only passes through a block does not count: it is spilled once, and not in the way
+    double record = 0;
+    // Shares of all operations.
+    double dividing = 0;
+    double divergent = 0;
 };
 
 Demand demandOf(const ShapeAnalysis &analysis) {
     Demand total;
-    double operations = 1;
+    double operations = 1, shuffles = 0;
     for (BasicBlock *block : analysis.flow.blocks()) {
         SmallPtrSet<Value *, 32> live;
         unsigned bytes = 0;
@@ -119,17 +144,25 @@ Demand demandOf(const ShapeAnalysis &analysis) {
                 use(&instruction);
 
         const double frequency = frequencyOf(block, analysis);
+        const Loop *loop = analysis.flow.loops.getLoopFor(block);
         for (Instruction &instruction : reverse(make_range(block->getFirstNonPHIIt(), block->end()))) {
+            if (const int64_t record = recordBytes(instruction, analysis); record != 0 && record <= largestRecord) {
+                total.record += frequency * shufflesPerField * record;
+                shuffles += frequency * shufflesPerField;
+            }
             if (const unsigned own = bytesPerLane(&instruction, analysis)) {
                 total.result += frequency * own;
                 total.live += frequency * bytes;
+                total.dividing += usesDivider(instruction) ? frequency : 0;
+                total.divergent += loop && analysis.isDivergent(loop) ? frequency : 0;
                 operations += frequency;
                 bytes -= live.erase(&instruction) ? own : 0;
             }
             for_each(instruction.operands(), use);
         }
     }
-    return {total.result / operations, total.live / operations};
+    return {total.result / operations, total.live / operations, total.record / (operations + shuffles),
+            total.dividing / operations, total.divergent / operations};
 }
 
 // Lanes of a warp can exchange values through plain shared memory with no barrier, as long as they keep in step.
@@ -151,10 +184,8 @@ bool usesLocalMemory(Function &thread) {
 bool canPair(const ShapeAnalysis &warps, const Kernel &kernel) {
     Function &thread = warps.flow.function;
     const auto liesApart = [&](Instruction &access) {
-        if (!isa<LoadInst, StoreInst>(access) || !accesses(access, ptx::GenericSpace))
-            return false;
-        const int64_t size = thread.getDataLayout().getTypeStoreSize(getLoadStoreType(&access));
-        return warps.isIrregular(access) || std::abs(warps.likelyShapeOf(*addressOperand(access)).offsets[1]) > size;
+        return isa<LoadInst, StoreInst>(access) && accesses(access, ptx::GenericSpace) &&
+               (warps.isIrregular(access) || recordBytes(access, warps) != 0);
     };
     const unsigned threads = exactThreads(kernel.variant.blocks);
     return kernel.target == CpuTarget::X86V4 && threads != 0 && threads % mostLanes == 0 && !usesLocalMemory(thread) &&
@@ -165,10 +196,11 @@ unsigned chooseLanes(const ShapeAnalysis &warps, const Kernel &kernel) {
     const Demand demand = demandOf(warps);
     const auto [registers, registerBytes] = vectorRegistersOf(kernel.target);
     const auto fitsRegisters = [&](unsigned lanes) {
-        return demand.live * lanes <= overcommitment * registers * registerBytes;
+        return demand.live * lanes <= overcommitment * (1 + divisionCost * demand.dividing) * registers * registerBytes;
     };
     const auto fits = [&](unsigned lanes) {
-        return fitsRegisters(lanes) && demand.result * lanes <= vectorsPerValue * registerBytes;
+        return fitsRegisters(lanes) && 2 * demand.record * lanes <= registers * registerBytes &&
+               demand.divergent * demand.result * lanes <= vectorsPerValue * registerBytes;
     };
     unsigned lanes = McWarpSize;
     if (!mayRelyOnLockstep(warps)) {
