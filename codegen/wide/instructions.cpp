@@ -82,6 +82,8 @@ Wide InstructionWidener::widen(Instruction &instruction, Value *mask) {
         return widenAtomic(lanes, instruction, address, ArrayRef(operandsOf(instruction)).drop_front(), mask);
     }
     if (isPrefetch(instruction)) {
+        if (lanes.count == 1 && !analysis.flow.loops.getLoopFor(instruction.getParent()))
+            return {}; // threads that run one by one make a stream that the CPU follows
         Value *address = instruction.getOperand(0);
         widenPrefetch(lanes, {valueOf(address), 0, nullptr, analysis.likelyShapeOf(address)});
         return {};

@@ -4,6 +4,7 @@
 #include "codegen/passes.h"
 #include "codegen/wide/stages.h"
 
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/Analysis/AssumptionCache.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ScalarEvolutionExpressions.h>
@@ -11,6 +12,7 @@
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/MDBuilder.h>
+#include <llvm/Transforms/Utils/ScalarEvolutionExpander.h>
 
 namespace microcuda::codegen {
 namespace {
@@ -71,20 +73,47 @@ void flattenStore(StoreInst &store) {
 
 // nvcc puts a loop of up to three trips before each loop that it unrolls. If such a loop only reads, it can always
 // make the most trips, by repeating its last.
-void padLoop(BasicBlock &body, unsigned trips) {
+void padLoop(const Loop &loop, ScalarEvolution &evolution) {
+    BasicBlock &body = *loop.getHeader();
+    const unsigned trips = evolution.getSmallConstantMaxTripCount(&loop);
+    SCEVExpander expander(evolution, "");
+    const SCEV *repeats = evolution.getBackedgeTakenCount(&loop);
+    Value *last = expander.expandCodeFor(repeats, nullptr, loop.getLoopPreheader()->getTerminator());
+
     auto *branch = cast<BranchInst>(body.getTerminator());
-    const bool repeatsIfTrue = branch->getSuccessor(0) == &body;
     IRBuilder<> builder(branch);
-    for (PHINode &phi : body.phis()) {
-        Value *next = phi.getIncomingValueForBlock(&body);
-        phi.setIncomingValueForBlock(
-            &body, choose(builder, branch->getCondition(), repeatsIfTrue ? next : &phi, repeatsIfTrue ? &phi : next));
-    }
-    PHINode *left = PHINode::Create(builder.getInt32Ty(), 2, "", body.begin());
-    Value *rest = builder.CreateSub(left, builder.getInt32(1));
-    for (BasicBlock *source : predecessors(&body))
-        left->addIncoming(source == &body ? rest : builder.getInt32(trips), source);
-    branch->setCondition(repeatsIfTrue ? builder.CreateIsNotNull(rest) : builder.CreateIsNull(rest));
+    PHINode *trip = PHINode::Create(last->getType(), 2, "", body.begin());
+    Value *nextTrip = builder.CreateAdd(trip, ConstantInt::get(trip->getType(), 1));
+    trip->addIncoming(Constant::getNullValue(trip->getType()), loop.getLoopPreheader());
+    trip->addIncoming(nextTrip, &body);
+    Value *isEarly = builder.CreateICmpULT(trip, last);
+    const SCEV *repeated = evolution.getUnknown(builder.CreateBinaryIntrinsic(Intrinsic::umin, nextTrip, last));
+
+    // Counters and pointers come from the trip's number, so that no trip's loads wait for the trip before.
+    const auto nextOf = [&](PHINode &phi) {
+        const SCEV *value = evolution.isSCEVable(phi.getType()) ? evolution.getSCEV(&phi) : nullptr;
+        const auto *series = dyn_cast_or_null<SCEVAddRecExpr>(value);
+        if (series && series->getLoop() == &loop && expander.isSafeToExpand(series))
+            return expander.expandCodeFor(series->evaluateAtIteration(repeated, evolution), phi.getType(), branch);
+        return choose(builder, isEarly, phi.getIncomingValueForBlock(&body), &phi);
+    };
+    const auto variables = to_vector(make_pointer_range(drop_begin(body.phis())));
+    const auto nextValues = map_to_vector(variables, [&](PHINode *phi) { return nextOf(*phi); });
+    for (const auto [phi, next] : zip(variables, nextValues))
+        phi->setIncomingValueForBlock(&body, next);
+    branch->setCondition(builder.CreateICmp(branch->getSuccessor(0) == &body ? CmpInst::ICMP_NE : CmpInst::ICMP_EQ,
+                                            trip, ConstantInt::get(trip->getType(), trips - 1)));
+    evolution.forgetLoop(&loop);
+}
+
+bool isWorthPadding(const Loop &loop, ScalarEvolution &evolution) {
+    BasicBlock &body = *loop.getHeader();
+    const unsigned trips = evolution.getSmallConstantMaxTripCount(&loop);
+    const SCEV *repeats = evolution.getBackedgeTakenCount(&loop);
+    return loop.getNumBlocks() == 1 && isa<BranchInst>(body.getTerminator()) && trips > 1 &&
+           trips <= largestPaddedLoop / body.size() &&
+           all_of(body, [](Instruction &each) { return !each.mayHaveSideEffects() || isPrefetch(each); }) &&
+           !isa<SCEVCouldNotCompute>(repeats) && SCEVExpander(evolution, "").isSafeToExpand(repeats);
 }
 
 // Threads that each walk a piece of an array make one long stream, but every mispredicted exit interrupts it.
@@ -111,17 +140,12 @@ void tuneLoops(Function &function) {
     AssumptionCache assumptions(function);
     ScalarEvolution evolution(function, library, assumptions, dominators, loops);
     for (const Loop *loop : loops.getLoopsInPreorder()) {
-        BasicBlock &body = *loop->getHeader();
-        const unsigned trips = evolution.getSmallConstantMaxTripCount(loop);
-        const bool onlyReads =
-            all_of(body, [](Instruction &each) { return !each.mayHaveSideEffects() || isPrefetch(each); });
-        if (loop->getNumBlocks() == 1 && isa<BranchInst>(body.getTerminator()) && onlyReads && trips > 1 &&
-            trips <= largestPaddedLoop / body.size()) {
-            evolution.forgetLoop(loop);
-            padLoop(body, trips);
-        } else if (loop->isInnermost() && loop->getLoopPreheader()) {
+        if (!loop->isInnermost() || !loop->getLoopPreheader())
+            continue;
+        if (isWorthPadding(*loop, evolution))
+            padLoop(*loop, evolution);
+        else
             prefetchStreams(*loop, evolution);
-        }
     }
 }
 
@@ -134,8 +158,11 @@ void tuneLoneThreads(Kernel &kernel) {
     hoistParameters(function);
     for (StoreInst *store : instructionsOf<StoreInst>(function))
         flattenStore(*store);
-    runPasses(function, "simplifycfg,loop-simplify", &kernel.machine);
+    // With their final values worked out beforehand, what follows a loop need not wait for its counters.
+    runPasses(function, "simplifycfg,instcombine<no-verify-fixpoint>,correlated-propagation,loop(indvars),adce",
+              &kernel.machine);
     tuneLoops(function);
+    runPasses(function, "loop(loop-unroll-full),early-cse,adce,simplifycfg", &kernel.machine);
 }
 
 } // namespace microcuda::codegen

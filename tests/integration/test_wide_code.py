@@ -115,6 +115,36 @@ def test_lone_threads_walk_rows_of_every_length(cuda):
     assert set(marks.nonzero()[0]) == set(columns[(levels[rows] == 1) & (levels[columns] == 0)])
 
 
+@pytest.mark.parametrize("test", ["setp.ne.u32 %p, %left, 0; @%p", "setp.eq.u32 %p, %left, 0; @!%p"])
+@pytest.mark.parametrize("growth", [0, 3])
+def test_short_loops_of_lone_threads_end_with_their_own_values(cuda, test, growth):
+    ptx = f"""{PTX_HEADER}
+    .entry chase(.param .u64 table, .param .u64 out) {{
+        .reg .pred %p; .reg .b32 %t, %left, %at, %step, %sum, %value; .reg .b64 %table, %out, %address;
+        ld.param.u64 %table, [table]; ld.param.u64 %out, [out]; mov.u32 %t, %tid.x; mad.wide.u32 %out, %t, 12, %out;
+        ld.global.u32 %at, [%out]; ld.global.u32 %step, [%out+4]; ld.global.u32 %sum, [%out+8];
+        and.b32 %left, %sum, 3; setp.eq.u32 %p, %left, 0; @%p bra done;
+    again:
+        mov.u32 %value, %at;
+        {"mad.wide.s32 %address, %value, 4, %table; ld.global.u32 %value, [%address];" * 3}
+        add.u32 %sum, %sum, %value; add.u32 %at, %at, %step; add.u32 %step, %step, {growth};
+        sub.u32 %left, %left, 1; {test} bra again;
+    done:
+        st.global.u32 [%out], %at; st.global.u32 [%out+4], %step; st.global.u32 [%out+8], %sum;
+        ret;
+    }}"""
+    rng = np.random.default_rng(2)
+    table = rng.permutation(256).astype(np.int32)
+    out = rng.integers([100, -20, 0], [150, 20, 99], (128, 3), np.int32)
+    expected = []
+    for at, step, total in out.tolist():
+        for _ in range(total & 3):
+            at, step, total = at + step, step + growth, total + table[table[table[at]]]
+        expected.append([at, step, total])
+    cuda.run(ptx, "chase", table, out, block=128)
+    assert out.tolist() == expected
+
+
 @pytest.mark.parametrize("block", [(8, 3, 2), (16, 16, 1), (32, 2, 1), (16, 1, 1)])
 @pytest.mark.parametrize("columns", [1, 7, 70])
 def test_a_gang_that_spans_blocks_runs_each_thread_once(cuda, block, columns):
