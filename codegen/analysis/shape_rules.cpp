@@ -259,6 +259,44 @@ private:
     unsigned lanes;
 };
 
+// An equality is usually false. Otherwise a uniform choice is usually a clamp, which few lanes reach.
+Shape guessChoice(Instruction &instruction, ArrayRef<Shape> operands) {
+    const bool isSelect = isa<SelectInst>(instruction);
+    const Shape &first = operands[isSelect], &second = operands[isSelect + 1];
+    if (first.isUniform() && second.isUniform())
+        return Shape::varying();
+    const Shape either = join(first, second);
+    if (auto *test = dyn_cast<ICmpInst>(instruction.getOperand(0)); either.isVarying() && test && test->isEquality())
+        return test->getPredicate() == CmpInst::ICMP_EQ ? second : first;
+    return first.isUniform() ? second : (second.isUniform() ? first : either);
+}
+
+// Indices are cut up with divisions, masks and shifts. A small power of two usually divides the first lane's index,
+// and any amount that may be large usually falls between warps.
+Shape guessArithmetic(Instruction &instruction, ArrayRef<Shape> operands, unsigned lanes) {
+    const bool isSwapped = instruction.isCommutative() && operands[0].isUniform();
+    const Shape &value = operands[isSwapped], &amount = operands[!isSwapped];
+    const unsigned opcode = instruction.getOpcode();
+    const bool keepsLowBits =
+        is_contained({Instruction::URem, Instruction::SRem, Instruction::And, Instruction::Xor}, opcode);
+    const bool keepsHighBits =
+        is_contained({Instruction::UDiv, Instruction::SDiv, Instruction::LShr, Instruction::AShr}, opcode);
+    if (!value.isPlain() || !amount.isUniform() || !(keepsLowBits || keepsHighBits))
+        return Shape::varying();
+
+    if (amount.isConstant() && (!instruction.isIntDivRem() || amount.constantAt(0).isPowerOf2())) {
+        Shape aligned = value;
+        const APInt positive = APInt::getSignedMaxValue(value.width());
+        aligned.known = KnownBits::makeConstant((value.known.One & positive) |
+                                                APInt::getOneBitSet(value.width(), value.width() / 2));
+        Shape shape = shapeOfResult(instruction, {isSwapped ? amount : aligned, isSwapped ? aligned : amount}, lanes);
+        return shape.isVarying() ? shape : shape.regrouped(std::min(shape.group, value.group));
+    }
+    if (!instruction.isShift() && amount.known.getMaxValue().ule(2 * McWarpSize))
+        return Shape::varying();
+    return keepsLowBits ? value : value.scaled(0);
+}
+
 } // namespace
 
 Shape shapeOfConstant(Constant *constant, unsigned lanes, const DataLayout &layout) {
@@ -275,32 +313,14 @@ Shape shapeOfResult(Instruction &instruction, ArrayRef<Shape> operands, unsigned
 
 Shape likelyShapeOfResult(Instruction &instruction, ArrayRef<Shape> operands, unsigned lanes) {
     Shape shape = shapeOfResult(instruction, operands, lanes);
-    if (!shape.isVarying()) {
-        shape.wraps.clear();
+    shape.wraps.clear();
+    if (!shape.isVarying() || !instruction.getType()->isIntOrPtrTy())
         return shape;
-    }
-    if (!instruction.getType()->isIntOrPtrTy())
-        return shape;
-    const auto unknownBase = [](Shape likely) {
-        likely.known.resetAll();
-        return likely;
-    };
-    const unsigned opcode = instruction.getOpcode();
-    if (opcode == Instruction::Select || isa<MinMaxIntrinsic>(instruction)) {
-        const ArrayRef<Shape> choices = operands.slice(opcode == Instruction::Select ? 1 : 0, 2);
-        if (choices[0].isUniform() != choices[1].isUniform())
-            return unknownBase(choices[choices[0].isUniform() ? 1 : 0]);
-        return choices[0].isUniform() ? shape : join(choices[0], choices[1]);
-    }
-    // A divisor or a mask that is known to be small changes something in every warp.
-    const bool mayBeLarge = isa<BinaryOperator>(instruction) && operands[0].isPlain() && operands[1].isUniform() &&
-                            operands[1].known.getMaxValue().ugt(2 * McWarpSize);
-    if (mayBeLarge && (opcode == Instruction::URem || opcode == Instruction::SRem || opcode == Instruction::And))
-        return unknownBase(operands[0]);
-    if (mayBeLarge && (opcode == Instruction::UDiv || opcode == Instruction::SDiv)) {
-        shape = unknownBase(operands[0]);
-        shape.offsets = {};
-    }
+    if (isa<SelectInst, MinMaxIntrinsic>(instruction))
+        shape = guessChoice(instruction, operands);
+    else if (isa<BinaryOperator>(instruction))
+        shape = guessArithmetic(instruction, operands, lanes);
+    shape.known.resetAll();
     return shape;
 }
 

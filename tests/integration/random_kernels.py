@@ -292,9 +292,16 @@ class Kernel:
         self.operate("xor.b32", target, target, at)
 
     def clamp(self):
-        """An index that is consecutive except at an edge."""
-        target, how = self.register(), self.random.choice(["min.u32", "rem.u32"])
-        at = self.temporary(how, self.index(), self.temporary("add.u32", "%n", self.random.choice([1, 40, 9000])))
+        """An index that follows a pattern except at an edge."""
+        target, at = self.register(), self.index()
+        for how in self.random.sample(
+            ["min.u32", "and.b32", "xor.b32", "shr.s32", *DIVISIONS], self.random.randint(1, 2)
+        ):
+            amount = self.temporary("add.u32", "%n", self.random.choice([1, 40, 9000]))
+            if how == "shr.s32":
+                amount = self.temporary("and.b32", amount, 7)
+            at = self.temporary(how, at, self.random.choice([amount, amount, 2, 8]))
+        at = self.temporary("and.b32", at, TABLE - 1)
         self.assign(
             f"mad.wide.u32 %w, {at}, 4, %in; ld.global.u32 {target}, [%w];", target, lambda t: int(self.table[t[at]])
         )
