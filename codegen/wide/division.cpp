@@ -1,6 +1,8 @@
 // If both numbers are below 2^52, a double holds their quotient closely enough to be cut to the right one.
 #include "codegen/wide/division.h"
 
+#include <llvm/Analysis/VectorUtils.h>
+
 #include <bit>
 
 namespace microcuda::codegen {
@@ -14,10 +16,17 @@ Value *divideShort(Lanes &lanes, unsigned opcode, Value *dividend, Value *diviso
     const bool isSigned = opcode == Instruction::SDiv || opcode == Instruction::SRem;
     const auto toReal = [&](Value *value) {
         return lanes.CreateCast(isSigned ? Instruction::SIToFP : Instruction::UIToFP, value,
-                                lanes.vectorType(lanes.getDoubleTy()));
+                                value->getType()->getWithNewType(lanes.getDoubleTy()));
     };
     Value *numerator = toReal(dividend);
-    Value *ratio = lanes.CreateFDiv(numerator, toReal(divisor));
+    Value *ratio = nullptr;
+    if (Value *shared = getSplatValue(divisor)) {
+        // The excess outweighs both roundings, and is too little to carry a 32-bit ratio up to the next integer.
+        Value *reciprocal = lanes.CreateFDiv(ConstantFP::get(lanes.getDoubleTy(), 1 + 0x1p-40), toReal(shared));
+        ratio = lanes.CreateFMul(numerator, lanes.splat(reciprocal));
+    } else {
+        ratio = lanes.CreateFDiv(numerator, toReal(divisor));
+    }
     Value *quotient = lanes.CreateFreeze(
         lanes.CreateCast(isSigned ? Instruction::FPToSI : Instruction::FPToUI, ratio, dividend->getType()));
     return isQuotient(opcode) ? quotient : lanes.CreateSub(dividend, lanes.CreateMul(quotient, divisor));
