@@ -91,15 +91,22 @@ public:
         plan(/*mayHaveGaps=*/false);
         if (isTooScattered())
             return byLane();
-        // AVX2 has a masked store too, but on AMD's processors it is no faster than the loop.
         const bool isMasked = areInOrder() && (lanes.hasMaskRegisters() || idleLanesAreHarmless());
         const auto byPiece = [&](bool masked) -> Value * {
             for (const Piece &piece : pieces)
                 storePiece(piece, records, masked);
             return nullptr;
         };
+        const auto partly = [&] {
+            if (isMasked || !areInOrder() || !canGather() || lanes.savesCode || Lanes::isFull(mask))
+                return byLane();
+            // On AMD's processors AVX2's masked store takes as long as the loop does for a quarter of its lanes.
+            Value *active = lanes.CreateUnaryIntrinsic(Intrinsic::ctpop, mask);
+            Value *isDense = lanes.CreateICmpUGT(active, ConstantInt::get(active->getType(), lanes.count / 4));
+            return lanes.ifLikely(lanes.CreateAnd(isDense, isRegular(false)), [&] { return byPiece(true); }, byLane);
+        };
         const auto inGeneral = [&] {
-            return lanes.ifLikely(isRegular(!isMasked), [&] { return byPiece(isMasked); }, byLane);
+            return lanes.ifLikely(isRegular(!isMasked), [&] { return byPiece(isMasked); }, partly);
         };
         if (isMasked && lanes.bypassesCaches && !address.window) // which no masked store does
             return lanes.ifLikely(isRegular(true), [&] { return byPiece(false); }, inGeneral);
@@ -218,12 +225,13 @@ private:
             return;
         }
         Value *span = lanes.CreateShuffleVector(records, writers);
-        Value *pointer = pointerTo(piece, !lanes.hasMaskRegisters());
-        if (lanes.hasMaskRegisters())
-            lanes.CreateMaskedStore(span, pointer, alignment, flagsOf(piece));
-        else
+        const bool blends = !lanes.hasMaskRegisters() && idleLanesAreHarmless();
+        Value *pointer = pointerTo(piece, blends);
+        if (blends)
             store(lanes.CreateSelect(flagsOf(piece), span, lanes.loadForBlending(span->getType(), pointer, alignment)),
                   pointer);
+        else
+            lanes.CreateMaskedStore(span, pointer, alignment, flagsOf(piece));
     }
 
     // A scalar base and signed 32-bit indices, which gather twice as many lanes at once as pointers do.

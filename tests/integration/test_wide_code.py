@@ -26,6 +26,43 @@ def test_long_division_is_exact(cuda, kind, bits):
     assert pairs.tolist() == expected
 
 
+@pytest.mark.parametrize(("kind", "dtype"), [("u32", np.uint32), ("s32", np.int32)])
+def test_division_by_a_uniform_number_is_exact(cuda, kind, dtype):
+    ptx = f"""{PTX_HEADER}
+    .entry divide(.param .u64 pairs, .param .u32 divisor) {{
+        .reg .b32 %t, %a, %b, %quotient, %rest; .reg .b64 %pair;
+        ld.param.u64 %pair, [pairs]; ld.param.u32 %b, [divisor]; mov.u32 %t, %tid.x; mad.wide.u32 %pair, %t, 8, %pair;
+        ld.global.u32 %a, [%pair]; div.{kind} %quotient, %a, %b; rem.{kind} %rest, %a, %b;
+        st.global.v2.u32 [%pair], {{%quotient, %rest}};
+        ret;
+    }}"""
+    rng, limits = np.random.default_rng(3), np.iinfo(dtype)
+    divisors = rng.integers(limits.min, limits.max, 200) >> rng.integers(0, 28, 200)
+    for b in {1, 3, 49, limits.max, limits.min, *divisors.tolist()} - {0, -1}:
+        multiples = np.append(rng.integers(limits.min, limits.max, 125), [limits.min, 0, limits.max]) // b * b
+        pairs = np.add.outer(multiples, [-1, -1, 0, 0, 1, 1]).astype(dtype).reshape(-1, 2)
+        rests = np.fmod(dividends := pairs[:, 0].astype(np.int64), b)
+        cuda.run(ptx, "divide", pairs, dtype(b), block=len(pairs))
+        assert pairs.T.tolist() == [((dividends - rests) // b).tolist(), rests.tolist()], b
+
+
+@pytest.mark.parametrize("kind", ["u32", "u64"])
+@pytest.mark.parametrize("share", [0.1, 0.6])  # on AVX2, a loop or a masked store
+def test_a_conditional_store_leaves_other_elements_alone(cuda, kind, share):
+    size = int(kind[1:]) // 8
+    ptx = f"""{PTX_HEADER}
+    .entry keep(.param .u64 in, .param .u64 out) {{
+        .reg .pred %p; .reg .b32 %t; .reg .{kind} %value; .reg .b64 %in, %out;
+        ld.param.u64 %in, [in]; ld.param.u64 %out, [out]; mov.u32 %t, %tid.x;
+        mad.wide.u32 %in, %t, {size}, %in; mad.wide.u32 %out, %t, {size}, %out;
+        ld.global.{kind} %value, [%in]; setp.ne.{kind} %p, %value, 0; @%p st.global.{kind} [%out], %value;
+        ret;
+    }}"""
+    values = (np.arange(2, 1002) * (np.random.default_rng(4).random(1000) < share)).astype(f"u{size}")
+    cuda.run(ptx, "keep", values, out := np.ones_like(values), block=1000)
+    assert out.tolist() == np.maximum(values, 1).tolist()
+
+
 @pytest.mark.parametrize("skew", [0, 3])  # only whole lines go round the caches
 def test_a_large_output_arrives_whole(cuda, skew):
     count = (1 << 23) + 5
