@@ -259,7 +259,7 @@ private:
     unsigned lanes;
 };
 
-// An equality is usually false. Otherwise a uniform choice is usually a clamp, which few lanes reach.
+// An equality is usually false. Otherwise a choice that is uniform, or runs backwards, is usually for an edge.
 Shape guessChoice(Instruction &instruction, ArrayRef<Shape> operands) {
     const bool isSelect = isa<SelectInst>(instruction);
     const Shape &first = operands[isSelect], &second = operands[isSelect + 1];
@@ -268,7 +268,10 @@ Shape guessChoice(Instruction &instruction, ArrayRef<Shape> operands) {
     const Shape either = join(first, second);
     if (auto *test = dyn_cast<ICmpInst>(instruction.getOperand(0)); either.isVarying() && test && test->isEquality())
         return test->getPredicate() == CmpInst::ICMP_EQ ? second : first;
-    return first.isUniform() ? second : (second.isUniform() ? first : either);
+    if (first.isUniform() || second.isUniform())
+        return first.isUniform() ? second : first;
+    const bool areMirrored = first.stride() && second.stride() == -*first.stride();
+    return areMirrored ? (*first.stride() > 0 ? first : second) : either;
 }
 
 // Indices are cut up with divisions, masks and shifts. A small power of two usually divides the first lane's index,
@@ -318,6 +321,8 @@ Shape likelyShapeOfResult(Instruction &instruction, ArrayRef<Shape> operands, un
         return shape;
     if (isa<SelectInst, MinMaxIntrinsic>(instruction))
         shape = guessChoice(instruction, operands);
+    else if (auto *call = dyn_cast<IntrinsicInst>(&instruction); call && call->getIntrinsicID() == Intrinsic::abs)
+        shape = operands[0];
     else if (isa<BinaryOperator>(instruction))
         shape = guessArithmetic(instruction, operands, lanes);
     shape.known.resetAll();
