@@ -40,6 +40,7 @@ enum KernelArgument : uint8_t {
 };
 
 constexpr unsigned maxBlockThreads = 1024;
+constexpr int64_t lineBytes = 64; // of the caches
 
 // From this many instructions on, a kernel takes seconds to compile, and gets fewer special cases.
 constexpr unsigned longKernel = 1500;

@@ -15,6 +15,7 @@
 #include "codegen/analysis/meetings.h"
 #include "codegen/checks.h"
 
+#include <llvm/ADT/MapVector.h>
 #include <llvm/IR/IntrinsicInst.h>
 
 #include <cmath>
@@ -30,7 +31,6 @@ constexpr unsigned byLaneCost = 3; // of a gather, a scatter or a division, in o
 constexpr double overcommitment = 2;
 constexpr double divisionCost = 10; // of floats, in other operations; spills hide behind it
 constexpr double shufflesPerField = 3;
-constexpr int64_t largestRecord = 64;  // in bytes
 constexpr double vectorsPerValue = 6;  // in a divergent loop, where any more mostly wait for the slowest lane
 constexpr double liveValuesOfPair = 8; // at most; measured on AVX-512
 
@@ -52,13 +52,23 @@ double frequencyOf(const BasicBlock *block, const ShapeAnalysis &analysis) {
     return std::pow(tripsPerLoop, analysis.flow.loops.getLoopDepth(block));
 }
 
+// Whether the gang goes through an array side by side, so that a thread alone would use a fraction of each line.
+bool isSweep(Instruction &access, const Loop &loop, const ShapeAnalysis &analysis) {
+    if (!accesses(access, ptx::GenericSpace) && !accesses(access, ptx::SharedSpace))
+        return false;
+    Value *address = *addressOperand(access);
+    const int64_t stride = std::abs(analysis.likelyShapeOf(address).stride().value_or(0));
+    return stride != 0 && stride < lineBytes && !loop.isLoopInvariant(splitDisplacement(address).value);
+}
+
 // The most lanes that suit a loop, judging by how much of it is done one lane at a time anyway.
 unsigned mostLanesFor(const Loop &loop, const ShapeAnalysis &analysis) {
     const bool isDivergent = analysis.isDivergent(&loop);
     unsigned byLane = 0, others = 0;
-    bool scatters = false;
+    bool scatters = false, sweeps = false;
     for (BasicBlock *block : loop.blocks()) {
         for (Instruction &instruction : *block) {
+            sweeps |= isSweep(instruction, loop, analysis);
             if (analysis.isIrregular(instruction)) {
                 ++byLane;
                 scatters |= isa<StoreInst>(instruction);
@@ -73,8 +83,10 @@ unsigned mostLanesFor(const Loop &loop, const ShapeAnalysis &analysis) {
     }
     if (byLane == 0 || byLane * byLaneCost < others)
         return McWarpSize;
+    if (scatters || isDivergent)
+        return sweeps ? McWarpSize : 1;
     // Lanes that each walk a row, a power of two apart, would otherwise outnumber the ways of the caches.
-    return scatters || isDivergent ? 1 : McWarpSize / 2;
+    return McWarpSize / 2;
 }
 
 // The least number of lanes that suits over half of the kernel's work.
@@ -104,13 +116,27 @@ unsigned bytesPerLane(Value *value, const ShapeAnalysis &analysis) {
     return std::max<unsigned>(4, analysis.flow.function.getDataLayout().getTypeStoreSize(value->getType()));
 }
 
-// The bytes from one lane's address to the next lane's, if that leaves a gap; otherwise 0.
-int64_t recordBytes(Instruction &access, const ShapeAnalysis &analysis) {
-    if (!isa<LoadInst, StoreInst>(access) || analysis.isIrregular(access))
-        return 0;
-    const int64_t stride = std::abs(analysis.likelyShapeOf(*addressOperand(access)).offsets[1]);
-    const int64_t size = access.getDataLayout().getTypeStoreSize(getLoadStoreType(&access));
-    return stride > size ? stride : 0;
+unsigned sizeOf(Instruction &access) { return access.getDataLayout().getTypeStoreSize(getLoadStoreType(&access)); }
+
+// Whether there is a known gap between one lane's element and the next lane's.
+bool isStrided(Instruction &access, const ShapeAnalysis &analysis) {
+    return isa<LoadInst, StoreInst>(access) &&
+           std::abs(analysis.likelyShapeOf(*addressOperand(access)).offsets[1]) > sizeOf(access);
+}
+
+struct Record {
+    unsigned fields = 0, bytes = 0;
+};
+
+SmallVector<Record> recordsOf(BasicBlock &block, const ShapeAnalysis &analysis) {
+    MapVector<std::pair<Value *, unsigned>, Record> records;
+    for (Instruction &access : block) {
+        if (isStrided(access, analysis)) {
+            Record &record = records[{splitDisplacement(*addressOperand(access)).value, access.getOpcode()}];
+            record = {record.fields + 1, record.bytes + sizeOf(access)};
+        }
+    }
+    return to_vector(make_second_range(records));
 }
 
 bool usesDivider(const Instruction &instruction) {
@@ -144,12 +170,12 @@ Demand demandOf(const ShapeAnalysis &analysis) {
                 use(&instruction);
 
         const double frequency = frequencyOf(block, analysis);
+        for (const Record &record : recordsOf(*block, analysis)) {
+            total.record += frequency * shufflesPerField * record.fields * record.bytes;
+            shuffles += frequency * shufflesPerField * record.fields;
+        }
         const Loop *loop = analysis.flow.loops.getLoopFor(block);
         for (Instruction &instruction : reverse(make_range(block->getFirstNonPHIIt(), block->end()))) {
-            if (const int64_t record = recordBytes(instruction, analysis); record != 0 && record <= largestRecord) {
-                total.record += frequency * shufflesPerField * record;
-                shuffles += frequency * shufflesPerField;
-            }
             if (const unsigned own = bytesPerLane(&instruction, analysis)) {
                 total.result += frequency * own;
                 total.live += frequency * bytes;
@@ -185,7 +211,7 @@ bool canPair(const ShapeAnalysis &warps, const Kernel &kernel) {
     Function &thread = warps.flow.function;
     const auto liesApart = [&](Instruction &access) {
         return isa<LoadInst, StoreInst>(access) && accesses(access, ptx::GenericSpace) &&
-               (warps.isIrregular(access) || recordBytes(access, warps) != 0);
+               (warps.isIrregular(access) || isStrided(access, warps));
     };
     const unsigned threads = exactThreads(kernel.variant.blocks);
     return kernel.target == CpuTarget::X86V4 && threads != 0 && threads % mostLanes == 0 && !usesLocalMemory(thread) &&

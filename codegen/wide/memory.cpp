@@ -9,6 +9,7 @@
 // In between, records are one vector, as records.h describes.
 #include "codegen/wide/memory.h"
 
+#include "codegen/kernel.h"
 #include "codegen/wide/records.h"
 #include "codegen/wide/streaming.h"
 
@@ -402,7 +403,6 @@ void widenStore(Lanes &lanes, StoreInst &first, ArrayRef<Wide> fields, const Add
 
 // Only where a few lines cover the whole gang, or are likely to.
 void widenPrefetch(Lanes &lanes, const Address &address) {
-    constexpr int64_t lineBytes = 64;
     constexpr size_t maxLines = 16;
     const bool isGuess = address.value.shape.isVarying() || address.value.shape.index;
     const Shape &shape = isGuess ? address.likely : address.value.shape;

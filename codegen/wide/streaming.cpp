@@ -1,6 +1,7 @@
 #include "codegen/wide/streaming.h"
 
 #include "codegen/analysis/control_flow.h"
+#include "codegen/kernel.h"
 
 #include <llvm/IR/IntrinsicInst.h>
 
@@ -8,7 +9,6 @@ namespace microcuda::codegen {
 namespace {
 
 constexpr uint64_t largeOutputBytes = 32 << 20;
-constexpr unsigned lineBytes = 64;
 
 // What each thread stores; or 0 if it updates memory in place, or its stores might be ordered with anything.
 uint64_t outputBytes(Function &thread) {
