@@ -76,6 +76,11 @@ inline bool accesses(Instruction &instruction, ptx::AddressSpace space) {
     return address && address->get()->getType()->getPointerAddressSpace() == space;
 }
 
+// The bytes that a load or a store moves.
+inline int64_t sizeOf(Instruction &access) {
+    return access.getDataLayout().getTypeStoreSize(getLoadStoreType(&access));
+}
+
 // Asks for the line at `address`, to be read, into the second-level cache, or the first.
 void createPrefetch(IRBuilderBase &builder, Value *address, bool isWantedSoon = false);
 bool isPrefetch(const Instruction &instruction);

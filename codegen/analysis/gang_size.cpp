@@ -116,8 +116,6 @@ unsigned bytesPerLane(Value *value, const ShapeAnalysis &analysis) {
     return std::max<unsigned>(4, analysis.flow.function.getDataLayout().getTypeStoreSize(value->getType()));
 }
 
-unsigned sizeOf(Instruction &access) { return access.getDataLayout().getTypeStoreSize(getLoadStoreType(&access)); }
-
 // Whether there is a known gap between one lane's element and the next lane's.
 bool isStrided(Instruction &access, const ShapeAnalysis &analysis) {
     return isa<LoadInst, StoreInst>(access) &&
@@ -133,7 +131,8 @@ SmallVector<Record> recordsOf(BasicBlock &block, const ShapeAnalysis &analysis) 
     for (Instruction &access : block) {
         if (isStrided(access, analysis)) {
             Record &record = records[{splitDisplacement(*addressOperand(access)).value, access.getOpcode()}];
-            record = {record.fields + 1, record.bytes + sizeOf(access)};
+            ++record.fields;
+            record.bytes += sizeOf(access);
         }
     }
     return to_vector(make_second_range(records));

@@ -288,6 +288,7 @@ Shape guessArithmetic(Instruction &instruction, ArrayRef<Shape> operands, unsign
         return Shape::varying();
 
     if (amount.isConstant() && (!instruction.isIntDivRem() || amount.constantAt(0).isPowerOf2())) {
+        // Folds the operation for a base whose unknown bits are zero, but for one that keeps every lane positive.
         Shape aligned = value;
         const APInt positive = APInt::getSignedMaxValue(value.width());
         aligned.known = KnownBits::makeConstant((value.known.One & positive) |

@@ -49,7 +49,7 @@ private:
             auto *user = cast<Instruction>(use.getUser());
             if (!isa<LoadInst, StoreInst>(user) || addressOperand(*user) != &use)
                 return false;
-            const uint64_t bytes = function.getDataLayout().getTypeStoreSize(getLoadStoreType(user));
+            const uint64_t bytes = sizeOf(*user);
             accesses.push_back({user, offset, bytes});
             return isPowerOf2_64(bytes) && std::min(getLoadStoreAlignment(user), variable.getAlign()) >= bytes;
         };

@@ -125,9 +125,6 @@ Address InstructionWidener::addressOf(Instruction &access) {
 // `first` and the later accesses that adjoin it in memory, as those of a PTX vector or a structure do, and that nothing
 // in between keeps from happening together. They come in the order of their addresses.
 SmallVector<Instruction *, 4> InstructionWidener::recordAround(Instruction &first) {
-    const auto sizeOf = [](Instruction &access) -> int64_t {
-        return access.getDataLayout().getTypeStoreSize(getLoadStoreType(&access));
-    };
     const int64_t size = sizeOf(first);
     if (!isWeakAccess(first) || size > 8)
         return {&first};

@@ -21,7 +21,7 @@ uint64_t outputBytes(Function &thread) {
             continue;
         (isa<LoadInst>(instruction) ? read : written).insert(splitDisplacement(*addressOperand(instruction)).value);
         if (isa<StoreInst>(instruction))
-            bytes += thread.getDataLayout().getTypeStoreSize(getLoadStoreType(&instruction));
+            bytes += sizeOf(instruction);
     }
     return any_of(written, [&](Value *base) { return read.contains(base); }) ? 0 : bytes;
 }
