@@ -24,6 +24,7 @@ struct Kernel {
     KernelVariant variant;                  // the stages fill in what they decide
     unsigned gangSize = McWarpSize;         // how many lanes run together
     bool hasGenericWindowAddresses = false; // of shared or local memory
+    uint64_t reservedStackBytes = 0; // beside CU_LIMIT_STACK_SIZE, which a GPU applies only to what it cannot foresee
 };
 
 // The parameters that bindContext gives the per-thread function.

@@ -21,22 +21,42 @@ namespace {
 // In instructions.
 constexpr size_t alwaysInlinedSize = 500;
 constexpr size_t inliningBudget = 100'000;
+constexpr size_t subroutineCallSize = 2000; // its live values meet those of all the callee's other calls in phis
 
 Function *definedCallee(const CallInst &call) {
     Function *callee = call.getCalledFunction();
     return callee && !callee->isDeclaration() ? callee : nullptr;
 }
 
+using FunctionSet = SmallPtrSet<Function *, 8>;
+
+// How often each function would appear in the kernel, if all but the recursive ones were inlined.
+DenseMap<Function *, size_t> countCopies(ArrayRef<Function *> calleesFirst, const FunctionSet &recursive) {
+    DenseMap<Function *, size_t> copies;
+    for (Function *caller : reverse(calleesFirst)) {
+        const size_t times = recursive.contains(caller) ? 1 : std::max<size_t>(copies[caller], 1);
+        for (const CallInst *call : instructionsOf<CallInst>(*caller))
+            if (Function *callee = definedCallee(*call))
+                copies[callee] = SaturatingAdd(copies[callee], times);
+    }
+    return copies;
+}
+
+uint64_t stackBytesOf(const AllocaInst &variable) {
+    return *variable.getAllocationSize(variable.getDataLayout()) + variable.getAlign().value() - 1;
+}
+
 class Flattener {
 public:
     explicit Flattener(Function &kernel) : kernel(kernel), builder(kernel.getContext()) {}
 
-    void run() {
+    // Returns the bytes of stack that let every subroutine be in progress once.
+    uint64_t run() {
         subroutines[&kernel];
         for (size_t index = 0; index < subroutines.size(); ++index)
             prepare(*subroutines.begin()[index].first);
         if (sites.empty())
-            return;
+            return 0;
 
         link = createVariable(kernel, builder.getPtrTy(ptx::LocalSpace));
         for (auto &[function, subroutine] : subroutines)
@@ -44,9 +64,13 @@ public:
                 absorb(*function, subroutine);
         for (Site &site : sites)
             connect(site);
-        for (auto &[function, subroutine] : drop_begin(subroutines))
+        uint64_t stackBytes = 0;
+        for (auto &[function, subroutine] : drop_begin(subroutines)) {
+            stackBytes += subroutine.variableBytes + subroutine.recordBytes;
             function->eraseFromParent();
+        }
         runPasses(kernel, "unreachableblockelim,sroa");
+        return stackBytes;
     }
 
 private:
@@ -55,6 +79,8 @@ private:
         AllocaInst *result = nullptr;
         BasicBlock *entry = nullptr;
         SwitchInst *back = nullptr;
+        uint64_t variableBytes = 0;
+        uint64_t recordBytes = 0; // of the largest
     };
     struct Site {
         CallInst *call;
@@ -92,6 +118,9 @@ private:
     void prepare(Function &function) {
         if (&function != &kernel) {
             Subroutine &subroutine = subroutines[&function];
+            for (const AllocaInst *variable : instructionsOf<AllocaInst>(function))
+                if (variable->isStaticAlloca())
+                    subroutine.variableBytes += stackBytesOf(*variable);
             builder.SetInsertPoint(function.getEntryBlock().begin());
             for (Argument &argument : function.args()) {
                 subroutine.arguments.push_back(createVariable(kernel, argument.getType()));
@@ -143,7 +172,7 @@ private:
     }
 
     void connect(Site &site) {
-        const Subroutine &callee = subroutines[site.call->getCalledFunction()];
+        Subroutine &callee = subroutines[site.call->getCalledFunction()];
         ConstantInt *number = builder.getInt32(callee.back->getNumCases());
         SmallVector<AllocaInst *> saved = {link};
         append_range(saved, site.live);
@@ -155,6 +184,7 @@ private:
         site.call->getParent()->getTerminator()->setSuccessor(0, callee.entry);
         builder.SetInsertPoint(site.call);
         Value *record = builder.CreateAlloca(recordType, ptx::LocalSpace);
+        callee.recordBytes = std::max(callee.recordBytes, stackBytesOf(*cast<AllocaInst>(record)));
         builder.CreateStore(number, record);
         for (auto [index, reg] : enumerate(saved))
             builder.CreateStore(builder.CreateLoad(reg->getAllocatedType(), reg),
@@ -189,7 +219,7 @@ void inlineCalls(Kernel &kernel) {
     StripDebugInfo(kernel.module);
 
     std::vector<Function *> calleesFirst;
-    SmallPtrSet<Function *, 8> kept;
+    FunctionSet kept;
     {
         const CallGraph graph(kernel.module);
         for (auto component = scc_begin(&graph); !component.isAtEnd(); ++component) {
@@ -202,6 +232,7 @@ void inlineCalls(Kernel &kernel) {
             }
         }
     }
+    const auto copies = countCopies(calleesFirst, kept);
     for (Function *function : calleesFirst) {
         // From the last call back, since inlining moves the rest of the block.
         for (CallInst *call : reverse(instructionsOf<CallInst>(*function))) {
@@ -210,8 +241,10 @@ void inlineCalls(Kernel &kernel) {
                 InlineFunction(*call, info, false, nullptr, /*InsertLifetime=*/false);
         }
         runPasses(*function, "unreachableblockelim,sroa");
-        const size_t size = function->getInstructionCount();
-        if (size > alwaysInlinedSize && function->hasNUsesOrMore(2 + inliningBudget / size))
+        const size_t calls =
+            count_if(instructionsOf<CallInst>(*function), [](auto *call) { return definedCallee(*call); });
+        const size_t size = function->getInstructionCount() + calls * subroutineCallSize;
+        if (size > alwaysInlinedSize && copies.lookup(function) > 1 + inliningBudget / size)
             kept.insert(function);
     }
     for (Function *function : reverse(calleesFirst))
@@ -219,6 +252,6 @@ void inlineCalls(Kernel &kernel) {
             function->eraseFromParent();
 }
 
-void flattenRecursion(Kernel &kernel) { Flattener(*kernel.function).run(); }
+void flattenRecursion(Kernel &kernel) { kernel.reservedStackBytes = Flattener(*kernel.function).run(); }
 
 } // namespace microcuda::codegen

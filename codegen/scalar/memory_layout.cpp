@@ -21,7 +21,8 @@ constexpr uint64_t localAlignment = 16;
 class MemoryLayout {
 public:
     explicit MemoryLayout(Kernel &kernel)
-        : function(*kernel.function), variant(kernel.variant), builder(function.getContext()) {}
+        : function(*kernel.function), variant(kernel.variant), reservedStackBytes(kernel.reservedStackBytes),
+          builder(function.getContext()) {}
 
     void run() {
         builder.SetInsertPoint(function.getEntryBlock().begin());
@@ -98,12 +99,13 @@ private:
         }
         interleavedBytes = alignTo(interleavedBytes, linearAlignment);
         linearBytes = alignTo(linearBytes, linearAlignment);
-        if (interleavedBytes + linearBytes > maxLocalBytes)
+        const uint64_t total = interleavedBytes + linearBytes + alignTo(reservedStackBytes, linearAlignment);
+        if (total > maxLocalBytes)
             fail(ErrorCode::LaunchOutOfResources,
                  "kernel {} needs {} bytes of local memory for each thread, and at most {} are allowed; "
                  "move its large arrays to global memory",
-                 variant.kernel, interleavedBytes + linearBytes, maxLocalBytes);
-        variant.localBytesPerThread = interleavedBytes + linearBytes;
+                 variant.kernel, total, maxLocalBytes);
+        variant.localBytesPerThread = total;
     }
 
     void describeLinearPiece() {
@@ -195,6 +197,7 @@ private:
 
     Function &function;
     KernelVariant &variant;
+    uint64_t reservedStackBytes;
     IRBuilder<> builder;
     uint64_t interleavedBytes = 0; // this and linearBytes are for each thread
     uint64_t linearBytes = 0;

@@ -160,6 +160,57 @@ def test_long_kernels_give_code_in_proportion(kind, target, tmp_path):
     assert sizes[0] < sizes[1] < 7 * sizes[0]
 
 
+def launch_warp(functions, body, tmp_path):
+    """What 32 threads leave in r, which starts as their index."""
+    (tmp_path / "k.ptx").write_text(f"""{PTX_HEADER}{functions}
+        .entry k(.param .u64 out) {{
+            .reg .b32 r; .reg .b64 at;
+            ld.param.u64 at, [out]; mov.u32 r, %tid.x; mad.wide.u32 at, r, 4, at;
+            {body}
+            st.global.u32 [at], r;
+        }}""")
+    arguments = ("--kernel", "k", "--block", 32, "--param", "u32[32]")
+    done = run(COMMAND, "launch", tmp_path / "k.ptx", *arguments, env=ONE_THREAD, **capped(60, 2 * GIB))
+    return list(map(int, done.stdout.split(",")))
+
+
+def test_a_tree_of_calls_is_not_copied_out(tmp_path):
+    def level(n):
+        return f"""
+            .func (.reg .u32 r) f{n}(.reg .u32 x) {{
+                .reg .pred p; .reg .u32 a;
+                and.b32 a, x, 1; setp.eq.u32 p, a, 0; shr.u32 a, x, 1;
+                @p bra even;
+                call (r), f{n - 1}, (a); xor.b32 r, r, x; ret;
+                even: add.u32 a, a, {n}; call (r), f{n - 1}, (a); add.u32 r, r, x;
+            }}"""
+
+    def expected(n, x):
+        if n == 0:
+            return x
+        return expected(n - 1, x // 2) ^ x if x % 2 else expected(n - 1, x // 2 + n) + x
+
+    depth = 40
+    functions = ".func (.reg .u32 r) f0(.reg .u32 x) { mov.u32 r, x; }" + "".join(map(level, range(1, depth + 1)))
+    assert launch_warp(functions, f"call (r), f{depth}, (r);", tmp_path) == [expected(depth, x) for x in range(32)]
+
+
+def test_a_function_too_large_to_copy_may_have_more_variables_than_the_stack_limit(tmp_path):
+    steps, calls = 1000, 60
+    function = f"""
+        .func (.reg .u32 r) large(.reg .u32 x) {{
+            .local .align 4 .u32 words[1024]; .reg .u32 at;
+            and.b32 at, x, 1023; st.local.u32 words[at], x;
+            mov.u32 r, x; {"mad.lo.u32 r, r, 3, x;" * steps}
+            ld.local.u32 at, words[at]; xor.b32 r, r, at;
+        }}"""
+    factor = sum(3**power for power in range(steps + 1))
+    expected = list(range(32))
+    for _ in range(calls):
+        expected = [((x * factor ^ x) + 7) % 2**32 for x in expected]
+    assert launch_warp(function, "call (r), large, (r); add.u32 r, r, 7;" * calls, tmp_path) == expected
+
+
 @pytest.mark.parametrize(
     ("mode", "launches", "loads"),
     [
