@@ -7,8 +7,9 @@ import struct
 import sys
 
 import pytest
-from harness import BUILD, COMMAND, PTX_HEADER, ROOT, python, run
+from harness import BUILD, COMMAND, PTX_HEADER, ROOT, microcuda, python, run
 from packing import INVALID_IMAGE, INVALID_PTX, NO_BINARY, build, entry
+from test_ptx import kernel as kernel_with
 
 GIB = 1 << 30
 LIMIT = str(2 * GIB)
@@ -161,16 +162,10 @@ def test_long_kernels_give_code_in_proportion(kind, target, tmp_path):
 
 
 def launch_warp(functions, body, tmp_path):
-    """What 32 threads leave in r, which starts as their index."""
-    (tmp_path / "k.ptx").write_text(f"""{PTX_HEADER}{functions}
-        .entry k(.param .u64 out) {{
-            .reg .b32 r; .reg .b64 at;
-            ld.param.u64 at, [out]; mov.u32 r, %tid.x; mad.wide.u32 at, r, 4, at;
-            {body}
-            st.global.u32 [at], r;
-        }}""")
+    """What 32 threads leave in %out, which starts as their index."""
+    (tmp_path / "k.ptx").write_text(kernel_with(f"mov.u32 %out, %t; {body}", functions))
     arguments = ("--kernel", "k", "--block", 32, "--param", "u32[32]")
-    done = run(COMMAND, "launch", tmp_path / "k.ptx", *arguments, env=ONE_THREAD, **capped(60, 2 * GIB))
+    done = microcuda("launch", tmp_path / "k.ptx", *arguments, env=ONE_THREAD, **capped(60, 2 * GIB))
     return list(map(int, done.stdout.split(",")))
 
 
@@ -192,7 +187,8 @@ def test_a_tree_of_calls_is_not_copied_out(tmp_path):
 
     depth = 40
     functions = ".func (.reg .u32 r) f0(.reg .u32 x) { mov.u32 r, x; }" + "".join(map(level, range(1, depth + 1)))
-    assert launch_warp(functions, f"call (r), f{depth}, (r);", tmp_path) == [expected(depth, x) for x in range(32)]
+    body = f"call (%out), f{depth}, (%out);"
+    assert launch_warp(functions, body, tmp_path) == [expected(depth, x) for x in range(32)]
 
 
 def test_a_function_too_large_to_copy_may_have_more_variables_than_the_stack_limit(tmp_path):
@@ -208,7 +204,7 @@ def test_a_function_too_large_to_copy_may_have_more_variables_than_the_stack_lim
     expected = list(range(32))
     for _ in range(calls):
         expected = [((x * factor ^ x) + 7) % 2**32 for x in expected]
-    assert launch_warp(function, "call (r), large, (r); add.u32 r, r, 7;" * calls, tmp_path) == expected
+    assert launch_warp(function, "call (%out), large, (%out); add.u32 %out, %out, 7;" * calls, tmp_path) == expected
 
 
 @pytest.mark.parametrize(
